@@ -1,0 +1,1 @@
+"""Drapelab: tested, draped USD from materials in SI units."""

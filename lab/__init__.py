@@ -1,0 +1,1 @@
+"""Rigs, measures, checks and fitting."""

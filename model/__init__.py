@@ -1,0 +1,1 @@
+"""What things are: assets, materials, colliders, scenes, and what an engine does with them."""

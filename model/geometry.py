@@ -1,0 +1,57 @@
+"""Measures and connectivity of triangle meshes."""
+
+import numpy as np
+
+from .arrays import Floats, Ints
+
+
+def area_vectors(points: Floats, triangles: Ints) -> Floats:
+    """Each triangle's normal times its area, (triangles, 3)."""
+    a, b, c = (points[triangles[:, k]] for k in range(3))
+    return 0.5 * np.cross(b - a, c - a)
+
+
+def triangle_areas(points: Floats, triangles: Ints) -> Floats:
+    return np.linalg.norm(area_vectors(points, triangles), axis=1)
+
+
+def vertex_areas(points: Floats, triangles: Ints) -> Floats:
+    """A third of the area of the triangles around each vertex."""
+    thirds = np.repeat(triangle_areas(points, triangles) / 3, 3)
+    return np.bincount(triangles.ravel(), thirds, minlength=len(points)).astype(np.float64)
+
+
+def edge_table(triangles: Ints) -> tuple[Ints, Ints]:
+    """The distinct edges (edges, 2), and for each corner of each triangle the edge that faces it (triangles, 3)."""
+    ends = np.sort(np.stack([triangles[:, [1, 2, 0]], triangles[:, [2, 0, 1]]], axis=2).reshape(-1, 2), axis=1)
+    keys = ends[:, 0] * (int(triangles.max(initial=0)) + 1) + ends[:, 1]
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return ends[first], inverse.reshape(-1, 3)
+
+
+def edge_lengths(points: Floats, edges: Ints) -> Floats:
+    return np.linalg.norm(points[edges[:, 0]] - points[edges[:, 1]], axis=1)
+
+
+def unit(vectors: Floats) -> Floats:
+    """Vectors scaled to length one; a zero vector stays zero."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)
+
+
+def plane_normal(points: Floats) -> Floats | None:
+    """The normal of the plane that holds all the points to a thousandth of their extent, if there is one.
+
+    Its largest component is positive.
+    """
+    centred = points - points.mean(axis=0)
+    axes = np.linalg.eigh(centred.T @ centred)[1]
+    extents = np.ptp(centred @ axes, axis=0)
+    if extents[0] > 1e-3 * extents[2]:
+        return None
+    normal: Floats = axes[:, 0]
+    return normal if normal[np.abs(normal).argmax()] > 0 else -normal
+
+
+def transform_points(matrix: Floats, points: Floats) -> Floats:
+    """Apply a 4×4 matrix that acts on column vectors."""
+    return points @ matrix[:3, :3].T + matrix[:3, 3]

@@ -1,0 +1,42 @@
+"""Values that change with time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from .arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """Arrays sampled at rising times [s]: linear between samples, and constant before and after them."""
+
+    times: Floats
+    values: Floats
+
+    def at(self, time: float) -> Floats:
+        place = float(np.interp(time, self.times, np.arange(len(self.times))))
+        before = int(place)
+        if place == before:
+            return np.array(self.values[before])
+        return self._between(self.values[before], self.values[before + 1], place - before)
+
+    def _between(self, start: Floats, end: Floats, share: float) -> Floats:
+        return start + share * (end - start)
+
+    @property
+    def end(self) -> float:
+        """The time after which nothing changes [s]."""
+        changes = np.flatnonzero(np.diff(self.values.reshape(len(self.times), -1), axis=0).any(axis=1))
+        return float(self.times[changes[-1] + 1]) if len(changes) else 0.0
+
+
+class PoseTrack(Track):
+    """A track of rigid 4×4 poses, which turn the shortest way between samples."""
+
+    def _between(self, start: Floats, end: Floats, share: float) -> Floats:
+        pose = super()._between(start, end, share)
+        turn = Rotation.from_matrix(end[:3, :3] @ start[:3, :3].T).as_rotvec()
+        pose[:3, :3] = Rotation.from_rotvec(share * turn).as_matrix() @ start[:3, :3]
+        return pose

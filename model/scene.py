@@ -1,0 +1,38 @@
+"""Everything that one simulation holds."""
+
+from dataclasses import dataclass
+
+from .cloth import Cloth
+from .colliders import Collider
+from .materials import STANDARD_GRAVITY
+
+Asset = Cloth
+
+DRAG_COEFFICIENT = 1.2
+"""Of a flat plate facing the flow. The pressure on a face is ½ · air density · this · (normal air speed)²."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scene:
+    """Assets and colliders in metres, with Z up."""
+
+    assets: tuple[Asset, ...]
+    colliders: tuple[Collider, ...] = ()
+    gravity: tuple[float, float, float] = (0.0, 0.0, -STANDARD_GRAVITY)
+    wind: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """The air's velocity [m/s]."""
+    air_density: float = 1.2
+    self_collision: bool = True
+    """Whether an asset collides with itself. Different assets always collide with each other."""
+    fps: float = 24.0
+    settle: bool = False
+    """Only the state of rest matters, so an engine may take long steps that damp the motion on the way there."""
+
+    @property
+    def driven_until(self) -> float:
+        """The time after which no wind, collider or pin drives the assets [s]."""
+        if self.air_density > 0 and any(self.wind):
+            return float("inf")
+        tracks = [track for collider in self.colliders for track in collider.tracks]
+        tracks += [asset.pin_targets for asset in self.assets if asset.pin_targets is not None]
+        return max((track.end for track in tracks), default=0.0)

@@ -1,0 +1,1 @@
+"""The Warp solver: coloured VBD sweeps with a global correction."""

@@ -1,0 +1,1 @@
+"""Finding contacts, their energy, and motion that cannot tunnel."""

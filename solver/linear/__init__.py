@@ -1,0 +1,1 @@
+"""The two forms of the global correction: direct and iterative."""

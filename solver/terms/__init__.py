@@ -1,0 +1,1 @@
+"""The energy of a step, one physical term to a module."""

@@ -1,0 +1,1 @@
+"""Running work in another process, and what this machine has."""
