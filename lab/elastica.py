@@ -1,0 +1,40 @@
+"""The exact shape of a level, clamped strip under its own weight.
+
+The load is Γ = weight per area · length³ / bending rigidity. With s the share of the length from the clamp, the
+slope θ below level obeys θ'' = −Γ · (1 − s) · cos θ, with θ(0) = 0 and θ'(1) = 0.
+"""
+
+import math
+
+import numpy as np
+from scipy.integrate import solve_bvp, trapezoid
+from scipy.optimize import brentq
+
+from ..model.arrays import Floats
+
+_LOADS = (1e-3, 1e6)
+"""The range that `load_for` searches: chord angles from 0.007° to 89.5°."""
+
+
+def chord_angle(load: float) -> float:
+    """The angle below level of the line from the clamp to the tip [°]."""
+
+    def rates(s: Floats, state: Floats) -> Floats:
+        return np.stack([state[1], -load * (1 - s) * np.cos(state[0])])
+
+    # A limp strip turns within 1/√Γ of the clamp, so the points crowd there.
+    s = np.linspace(0, 1, 2001) ** 3
+    tip_slope, rate = math.atan(load / 6), max(math.sqrt(load), 3)
+    guess = tip_slope * np.stack([1 - np.exp(-rate * s), rate * np.exp(-rate * s)])[:, ::40]
+    solution = solve_bvp(rates, lambda root, tip: np.array([root[0], tip[1]]), s[::40], guess, tol=1e-5)
+    if not solution.success:
+        raise ArithmeticError(f"no elastica for a load of {load:g}: {solution.message}")
+    slope = solution.sol(s)[0]
+    return math.degrees(math.atan2(trapezoid(np.sin(slope), s), trapezoid(np.cos(slope), s)))
+
+
+def load_for(angle: float) -> float | None:
+    """The load that gives a chord angle [°]; None for a strip that is all but level or all but vertical."""
+    if not chord_angle(_LOADS[0]) < angle < chord_angle(_LOADS[1]):
+        return None
+    return math.exp(brentq(lambda x: chord_angle(math.exp(x)) - angle, *np.log(_LOADS), xtol=1e-6))
