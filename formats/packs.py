@@ -1,0 +1,63 @@
+"""Which files a path given as input stands for."""
+
+from pathlib import Path
+
+from ..model.errors import InputError
+
+USD_SUFFIXES = (".usdc", ".usda", ".usd", ".usdz")
+"""In order of preference, where a pack has the same file in several forms."""
+
+_ENGINES = ("omniphysics", "newton", "isaaclab", "physx", "mujoco")
+_RESULT = "draped"
+_PACK_PREFIX = "maillage_"
+
+
+def find_inputs(path: str | Path) -> list[Path]:
+    """A file itself, the main file of a pack folder, or those of all the packs below a folder.
+
+    Engine layers and second copies in another format are passed over. So are earlier results, unless there is
+    nothing else.
+    """
+    path = Path(path)
+    try:
+        if path.is_file():
+            return [path]
+        if not path.is_dir():
+            raise InputError(f"{path}: no such file or folder; check the path")
+        found = _search(path, set())
+    except OSError as error:
+        raise InputError(
+            f"{error.filename or path}: cannot be read ({error.strerror}); check its permissions"
+        ) from None
+    if not found:
+        raise InputError(f"{path}: holds no USD file; give a pack folder, a folder of packs or a USD file")
+    return [file for file in found if not _is_result(file)] or found
+
+
+def _is_result(file: Path) -> bool:
+    return file.stem == _RESULT or file.stem in {f"{_RESULT}_{engine}" for engine in _ENGINES}
+
+
+def _search(folder: Path, seen: set[Path]) -> list[Path]:
+    if folder.resolve() in seen:
+        return []
+    seen.add(folder.resolve())
+    entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX")))
+    own = _main_files([entry for entry in entries if entry.suffix.lower() in USD_SUFFIXES and not entry.is_dir()])
+    if packs := [file for file in own if file.name.startswith(_PACK_PREFIX)]:
+        return packs
+    # Beside a result, `layers` and `external` hold copies of what it refers to.
+    copies = ("layers", "external") if any(map(_is_result, own)) else ()
+    below = [file for entry in entries if entry.is_dir() and entry.name not in copies for file in _search(entry, seen)]
+    if not all(map(_is_result, own)):
+        # Below a USD file lie the parts that it refers to, which are not inputs; a whole pack still is one.
+        below = [file for file in below if file.name.startswith(_PACK_PREFIX)]
+    return own + below
+
+
+def _main_files(files: list[Path]) -> list[Path]:
+    by_stem: dict[str, Path] = {}
+    for file in sorted(files, key=lambda file: USD_SUFFIXES.index(file.suffix.lower())):
+        by_stem.setdefault(file.stem, file)
+    layers = {f"{stem}_{engine}" for stem in by_stem for engine in _ENGINES}
+    return sorted(file for stem, file in by_stem.items() if stem not in layers)

@@ -1,0 +1,126 @@
+"""The faces, rest shape and primvars of a USD mesh."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pxr import Sdf, Usd, UsdGeom
+
+from ..model import polygons
+from ..model.arrays import Floats, Ints
+from ..model.errors import InputError
+from .usd_stage import authored, numbers
+
+_UV_NAMES = ("st", "st0", "UVMap", "uv", "map1")
+_UV_TYPES = (Sdf.ValueTypeNames.TexCoord2fArray, Sdf.ValueTypeNames.TexCoord2dArray, Sdf.ValueTypeNames.TexCoord2hArray)
+
+
+@dataclass(frozen=True, eq=False)
+class MeshData:
+    """A mesh in its own space and units, with every vertex that the file has."""
+
+    prim: Usd.Prim
+    code: float
+    points: Floats
+    counts: Ints
+    indices: Ints
+
+    @classmethod
+    def of(cls, prim: Usd.Prim, code: float) -> "MeshData":
+        points = numbers(authored(prim, "points", code), "points", 3)
+        counts, indices = (_integers(prim, name, code) for name in ("faceVertexCounts", "faceVertexIndices"))
+        if not len(points) or not len(counts):
+            raise InputError(f"it has no {'faces' if len(points) else 'points'}; give it a surface")
+        return cls(prim, code, points, counts, indices)
+
+    @property
+    def corner_faces(self) -> Ints:
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    def surface_corners(self, shape: Floats, notes: list[str]) -> Ints:
+        """The corners of triangles that cover the surface once, cut to suit these points, (triangles, 3)."""
+        corners = polygons.triangle_corners(shape, self.counts, self.indices)
+        corners = corners[~np.isin(self.corner_faces[corners[:, 0]], _integers(self.prim, "holeIndices", self.code))]
+        ordered = np.sort(self.indices[corners], axis=1)
+        kept = np.sort(np.unique(ordered, axis=0, return_index=True)[1])
+        kept = kept[np.diff(ordered[kept], axis=1).all(axis=1)]
+        if not len(kept):
+            raise InputError("none of its faces has an area; give it a surface")
+        if len(kept) < len(corners):
+            notes.append(f"{len(corners) - len(kept)} triangles that repeat a vertex or another face are left out")
+        return corners[kept]
+
+    def rest_points(self) -> Floats:
+        """The stress-free shape, one point for each vertex: as the deformable schemas give it, or else `points`."""
+        for prefix, table in (("physics", "restTriVertexIndices"), ("omniphysics", "restTriVtxIndices")):
+            name = f"{prefix}:restShapePoints"
+            rest = numbers(authored(self.prim, name, self.code), name, 3)
+            if not len(rest):
+                continue
+            rows = numbers(authored(self.prim, f"{prefix}:{table}", self.code), f"{prefix}:{table}", 3)
+            if rows.size == len(self.indices) and (self.counts == 3).all():
+                return self._by_vertex(rest, rows.astype(np.int64).ravel(), f"{prefix}:{table}")
+            if len(rest) != len(self.points):
+                raise InputError(f"{name} has {len(rest)} points for {len(self.points)} vertices; match or remove it")
+            return rest
+        return self.points
+
+    def _by_vertex(self, rest: Floats, rest_indices: Ints, name: str) -> Floats:
+        for indices, count in ((rest_indices, len(rest)), (self.indices, len(self.points))):
+            if indices.min() < 0 or indices.max() >= count:
+                raise InputError(f"its faces or {name} use a point that does not exist; export it again")
+        points = self.points.copy()
+        points[self.indices] = rest[rest_indices]
+        if not np.array_equal(points[self.indices], rest[rest_indices]):
+            raise InputError(f"{name} cuts the rest shape into separate panels; give each vertex one rest point")
+        return points
+
+    def corner_values(self, primvar: UsdGeom.Primvar, width: int | None = None) -> Floats:
+        """A primvar of any interpolation, indexed or not, at each face corner."""
+        name = primvar.GetName()
+        values = numbers(primvar.Get(self.code), name, width)
+        if primvar.IsIndexed():
+            lookup = np.array(primvar.GetIndices(self.code), np.int64)
+            if ((lookup < 0) | (lookup >= len(values))).any():
+                raise InputError(f"{name}:indices points outside its {len(values)} values; export it again")
+            values = values[lookup]
+        places = {
+            "constant": (1, np.zeros_like(self.indices)),
+            "uniform": (len(self.counts), self.corner_faces),
+            "vertex": (len(self.points), self.indices),
+            "varying": (len(self.points), self.indices),
+            "faceVarying": (len(self.indices), np.arange(len(self.indices))),
+        }
+        interpolation = primvar.GetInterpolation()
+        if not primvar.HasAuthoredInterpolation() and len(values) == len(self.points):
+            interpolation = "vertex"
+        count, place = places.get(interpolation, places["vertex"])
+        if len(values) != count:
+            raise InputError(f"{name} has {len(values)} values, but {interpolation} needs {count}; make them match")
+        return values[place]
+
+    def weights(self, name: str) -> Floats:
+        """A scalar primvar at each vertex: the largest among its corners, and 0 where there is none."""
+        weights = np.zeros(len(self.points))
+        primvar = UsdGeom.PrimvarsAPI(self.prim).FindPrimvarWithInheritance(name)
+        if primvar and primvar.HasAuthoredValue() and np.size(primvar.Get(self.code)):
+            values = self.corner_values(primvar)
+            if (outside := (values < -1e-4) | (values > 1 + 1e-4)).any():
+                vertex = self.indices[outside][0]
+                raise InputError(f"primvars:{name} is {values[outside][0]:g} at vertex {vertex}; keep it from 0 to 1")
+            np.maximum.at(weights, self.indices, np.minimum(values, 1))
+        return weights
+
+    def uv(self, notes: list[str]) -> Floats | None:
+        """The main UV map at each face corner. A damaged one is no reason to refuse the cloth."""
+        primvars = {p.GetPrimvarName(): p for p in UsdGeom.PrimvarsAPI(self.prim).GetPrimvarsWithAuthoredValues()}
+        maps = [primvars[name] for name in _UV_NAMES if name in primvars]
+        maps += [primvar for primvar in primvars.values() if primvar.GetTypeName() in _UV_TYPES]
+        try:
+            return self.corner_values(maps[0], 2) if maps else None
+        except InputError as error:
+            notes.append(f"its UV map is not used: {error}")
+            return None
+
+
+def _integers(prim: Usd.Prim, name: str, code: float) -> Ints:
+    return numbers(authored(prim, name, code), name).astype(np.int64)

@@ -1,0 +1,128 @@
+"""Giving a USD mesh a new shape, with all that depends on its points."""
+
+import numpy as np
+from pxr import Gf, Sdf, Usd, UsdGeom, Vt
+from scipy.spatial import KDTree
+
+from ..model import geometry
+from ..model.arrays import Floats, Ints
+from .usd_mesh import MeshData
+from .usd_stage import Units, authored, keys, lineage, set_value, transform_attributes
+
+_OFFSET = "drapelab"
+"""The suffix of the transform operations that the writer adds."""
+
+
+def vectors(array: Floats) -> Vt.Vec3fArray:
+    return Vt.Vec3fArray.FromNumpy(np.ascontiguousarray(array, np.float32))
+
+
+def set_points(prim: Usd.Prim, points: Floats) -> None:
+    """Set the points, in the mesh's own space, and their extent."""
+    stored = points.astype(np.float32).astype(np.float64)
+    set_value(prim, "points", Sdf.ValueTypeNames.Point3fArray, vectors(stored))
+    set_value(prim, "extent", Sdf.ValueTypeNames.Float3Array, vectors(np.array([stored.min(0), stored.max(0)])))
+
+
+def reshape(prim: Usd.Prim, units: Units, used: Ints, world: Floats, notes: list[str]) -> None:
+    """Move the vertices `used` to these places in the world [m], for all time, and keep the rest shape."""
+    mesh = MeshData.of(prim, units.start)
+    if not authored(prim, "physics:restShapePoints", units.start):
+        rest = mesh.rest_points()
+        rest = rest - _far_centre(rest[used], units.world(prim))
+        set_value(prim, "physics:restShapePoints", Sdf.ValueTypeNames.Point3fArray, vectors(rest))
+    _stop_time(prim, units, notes)
+    matrix = units.world(prim)
+    moved = geometry.transform_points(np.linalg.inv(matrix), world)
+    # A vertex that is in no face goes along with the nearest one that is.
+    points = mesh.points + (moved - mesh.points[used])[KDTree(mesh.points[used]).query(mesh.points)[1]]
+    points[used] = moved
+    if (centre := _far_centre(moved, matrix)).any():
+        _translate(prim, centre)
+        notes.append("its far-off position was moved from its points into its transform")
+    set_points(prim, points - centre)
+    _set_normals(mesh, points - centre)
+
+
+def refresh_extents_hints(prims: list[Usd.Prim], units: Units) -> None:
+    """Bring the cached bounds of the models around these prims up to date."""
+    cache = UsdGeom.BBoxCache(units.start, UsdGeom.Imageable.GetOrderedPurposeTokens(), useExtentsHint=False)
+    for model in {link for prim in prims for link in lineage(prim) if link.HasAttribute("extentsHint")}:
+        hint = UsdGeom.ModelAPI(model).ComputeExtentsHint(cache)
+        set_value(model, "extentsHint", Sdf.ValueTypeNames.Float3Array, hint)
+
+
+def _far_centre(points: Floats, matrix: Floats) -> Floats:
+    """The centre of points so far out that single precision costs a millionth of their size; else zero."""
+    centre, size = (points.min(axis=0) + points.max(axis=0)) / 2, np.ptp(points, axis=0).max()
+    far = np.abs(centre).max() > 16 * size and np.linalg.norm(matrix[:3, :3] @ centre) > 10
+    return centre if far else np.zeros(3)
+
+
+def _stop_time(prim: Usd.Prim, units: Units, notes: list[str]) -> None:
+    """Remove the animation that would hide the new points, or carry them away from where they came to rest."""
+    xformable = UsdGeom.Xformable(prim)
+    names = ("points", "extent", "normals", "primvars:normals", "velocities", "accelerations")
+    own = [prim.GetAttribute(name) for name in names] + [op.GetAttr() for op in xformable.GetOrderedXformOps()]
+    sampled = {attribute.GetName(): attribute for attribute in own if keys(attribute)}
+    for name, attribute in sampled.items():
+        value = None if name in ("velocities", "accelerations") else attribute.Get(units.start)
+        set_value(prim, name, attribute.GetTypeName(), Sdf.ValueBlock() if value is None else value)
+    if sampled:
+        notes.append(f"the time samples of {', '.join(sampled)} were removed, since they would hide the draped shape")
+    if any(keys(attribute) for attribute in transform_attributes(prim)):
+        matrix = xformable.ComputeLocalToWorldTransform(units.start)
+        xformable.ClearXformOpOrder()
+        xformable.AddTransformOp(opSuffix=_OFFSET).Set(matrix)
+        xformable.SetResetXformStack(True)
+        notes.append("it no longer follows the time samples of its parents, which would move the draped shape")
+
+
+def _translate(prim: Usd.Prim, offset: Floats) -> None:
+    """Move a mesh's origin within its own space, and leave its children where they are."""
+    _add_offset(UsdGeom.Xformable(prim), _OFFSET, offset, innermost=True)
+    for child in map(UsdGeom.Xformable, prim.GetChildren()):
+        if child and not child.GetResetXformStack():
+            _add_offset(child, f"{_OFFSET}Parent", -offset, innermost=False)
+
+
+def _add_offset(xformable: UsdGeom.Xformable, suffix: str, offset: Floats, *, innermost: bool) -> None:
+    ops, reset = xformable.GetOrderedXformOps(), xformable.GetResetXformStack()
+    while xformable.GetPrim().HasAttribute(f"xformOp:translate:{suffix}"):
+        suffix += "_"
+    op = xformable.AddTranslateOp(UsdGeom.XformOp.PrecisionDouble, suffix)
+    op.Set(Gf.Vec3d(*offset))
+    xformable.SetXformOpOrder([*ops, op] if innermost else [op, *ops], reset)
+
+
+def _set_normals(mesh: MeshData, points: Floats) -> None:
+    """Renew the normals in the form that they have. A mesh with none gets smooth ones, unless it is subdivided."""
+    prim, geom = mesh.prim, UsdGeom.Mesh(mesh.prim)
+    starts = np.cumsum(mesh.counts) - mesh.counts
+    spokes = points[mesh.indices] - points[mesh.indices[starts]][mesh.corner_faces]
+    # Each face's first spoke is zero, so the products that reach into the next face add nothing.
+    faces = np.add.reduceat(np.cross(spokes, np.roll(spokes, -1, axis=0)), starts)
+    if geom.GetOrientationAttr().Get() == "leftHanded":
+        faces = -faces
+    smooth = np.zeros_like(points)
+    np.add.at(smooth, mesh.indices, faces[mesh.corner_faces])
+
+    def store(name: str, interpolation: str) -> None:
+        normals = geometry.unit({"uniform": faces, "faceVarying": smooth[mesh.indices]}.get(interpolation, smooth))
+        normals[~normals.any(axis=1)] = 0, 0, 1
+        set_value(prim, name, Sdf.ValueTypeNames.Normal3fArray, vectors(normals))
+
+    primvar = UsdGeom.PrimvarsAPI(prim).GetPrimvar("normals")
+    has_primvar = bool(primvar) and primvar.HasAuthoredValue()
+    if has_primvar:
+        if primvar.IsIndexed():
+            primvar.BlockIndices()
+        if primvar.GetInterpolation() == "constant":
+            primvar.SetInterpolation("vertex")
+        store("primvars:normals", primvar.GetInterpolation())
+    if geom.GetNormalsAttr().HasAuthoredValue() or (
+        not has_primvar and geom.GetSubdivisionSchemeAttr().Get() == "none"
+    ):
+        if geom.GetNormalsInterpolation() == "constant":
+            geom.SetNormalsInterpolation("vertex")
+        store("normals", geom.GetNormalsInterpolation())

@@ -1,0 +1,161 @@
+"""`draped.usdc`: the input file with its pieces in their final shape, and nothing else lost."""
+
+import secrets
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pxr import Sdf, Tf, Usd, UsdGeom, UsdShade, UsdUtils
+
+from ..model import geometry
+from ..model.arrays import Floats
+from ..model.atomic import replacing
+from ..model.errors import InputError
+from .usd_bundle import Bundle, unpacked
+from .usd_material import write_fabric
+from .usd_read import Document, Piece
+from .usd_shape import refresh_extents_hints, reshape
+from .usd_stage import FORMAT_VERSION, Units, all_prims, authored, open_stage, quietly, set_value
+
+_RESULT = "drapelab:result"
+_KINDS = (
+    (bool, Sdf.ValueTypeNames.Bool),
+    (int, Sdf.ValueTypeNames.Int64),
+    (float, Sdf.ValueTypeNames.Double),
+    (str, Sdf.ValueTypeNames.String),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Draped:
+    """A tested piece."""
+
+    piece: Piece
+    points: Floats
+    """Its final shape, as `piece.cloth.points`: in the file's world, in metres with Z up, (vertices, 3)."""
+    result: Mapping[str, Any] = field(default_factory=dict)
+    """Becomes `drapelab:result:<key>`. Numbers, booleans, text, lists and nested mappings; None is left out."""
+
+
+def check_output(document: Document, path: str | Path) -> None:
+    """Raise an InputError if writing to this path would change the input. Worth calling before a long simulation."""
+    path = Path(path)
+    if not path.exists():
+        return
+    with open_stage(document.path) as stage:
+        inputs = [document.path, *(Path(layer.realPath) for layer in stage.GetUsedLayers() if layer.realPath)]
+    if any(file.exists() and path.samefile(file) for file in inputs):
+        raise InputError(f"{path}: the result would overwrite this input; choose another output folder")
+
+
+def write_draped(document: Document, draped: Sequence[Draped], path: str | Path) -> tuple[str, ...]:
+    """Write the document with these pieces reshaped, and copy what it refers to beside it. Returns notes.
+
+    Other pieces, and those whose points are not finite, stay as they came.
+    """
+    path = Path(path)
+    check_output(document, path)
+    notes = [f"{d.piece.name}: its result is not finite, so it stays as it came" for d in draped if not _finite(d)]
+    draped = [entry for entry in draped if _finite(entry)]
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        quietly(path, f"cannot be written from {document.path}; check that file and the free space"),
+        replacing(path) as scratch,
+    ):
+        source = unpacked(document.path, Path(folder))
+        # The layer lives in memory, but its name anchors relative paths in the output folder.
+        layer = Sdf.Layer.New(Sdf.FileFormat.FindById("usda"), str(path.absolute().parent / _unused_name()))
+        _copy_root(source, layer, {Sdf.Path(entry.piece.prim_path) for entry in draped}, notes)
+        bundle = Bundle(path)
+        bundle.adopt(layer, source.parent)
+        notes += [f"{name} was not found, so it is not copied" for name in sorted(bundle.missing)]
+        stage = Usd.Stage.Open(layer)
+        units = Units.of(stage)
+        for entry in draped:
+            remarks: list[str] = []
+            _write_piece(stage, units, entry, remarks)
+            notes += [f"{entry.piece.name}: {remark}" for remark in remarks]
+        refresh_extents_hints([stage.GetPrimAtPath(entry.piece.prim_path) for entry in draped], units)
+        _complete_metadata(stage, document)
+        if not layer.Export(str(scratch)):
+            raise InputError(f"{path}: cannot be written; check the free space")
+    return tuple(notes)
+
+
+def _finite(entry: Draped) -> bool:
+    return bool(np.isfinite(entry.points).all())
+
+
+def _unused_name() -> str:
+    return f".unsaved-{secrets.token_hex(6)}.usda"
+
+
+def _copy_root(source: Path, layer: Sdf.Layer, edited: set[Sdf.Path], notes: list[str]) -> None:
+    """Copy the root layer, which keeps variants and references, or flatten the stage where that cannot work."""
+    with open_stage(source) as stage:
+        root, prims = stage.GetRootLayer(), all_prims(stage)
+        reason = None
+        if any("templateAssetPath" in clips for prim in prims for clips in (prim.GetMetadata("clips") or {}).values()):
+            reason = "it uses templated value clips"
+        for prim in prims:
+            sources = {spec.path for spec in prim.GetPrimStack() if spec.layer == root} - {prim.GetPath()}
+            if sources & edited:
+                reason = f"{prim.GetPath()} is built on a draped piece and would change with it"
+        if reason:
+            notes.append(f"references and variants were flattened, since {reason}")
+        layer.TransferContent(stage.Flatten(addSourceFileComment=False) if reason else root)
+
+
+def _write_piece(stage: Usd.Stage, units: Units, entry: Draped, notes: list[str]) -> None:
+    piece, cloth = entry.piece, entry.piece.cloth
+    if cloth is None or piece.vertices is None or entry.points.shape != cloth.points.shape:
+        raise ValueError(f"{piece.name}: the points do not belong to this piece's cloth")
+    prim = stage.GetPrimAtPath(piece.prim_path)
+    if not prim or len(authored(prim, "points", units.start) or ()) <= piece.vertices.max():
+        raise InputError(f"{piece.name}: its file has changed since it was read; test it again")
+    if prim.IsInstanceProxy():
+        prim = UsdUtils.UninstancePrimAtPath(stage, prim.GetPath())
+        notes.append("its instancing was removed, so that it can have points of its own")
+    reshape(prim, units, piece.vertices, entry.points, notes)
+    bend = "physics:restBendAnglesDefault"
+    if geometry.plane_normal(cloth.rest_points) is None and authored(prim, bend, units.start) is None:
+        # Other readers take `flat` where this is absent, and would unfold a garment.
+        set_value(prim, bend, Sdf.ValueTypeNames.Token, "flat" if cloth.flat_rest else "restShape", uniform=True)
+    write_fabric(prim, units, cloth.material)
+    set_value(prim, "drapelab:formatVersion", Sdf.ValueTypeNames.Int, FORMAT_VERSION)
+    for earlier in prim.GetAuthoredPropertiesInNamespace(_RESULT):
+        name = earlier.GetName()
+        prim.RemoveProperty(name)
+        if prim.HasAttribute(name):
+            prim.GetAttribute(name).Block()
+    for name, kind, value in _result_attributes(_RESULT, entry.result):
+        set_value(prim, name, kind, value)
+    if prim.GetAuthoredPropertiesInNamespace("material") and not prim.HasAPI(UsdShade.MaterialBindingAPI):
+        UsdShade.MaterialBindingAPI.Apply(prim)
+
+
+def _result_attributes(name: str, value: Any) -> Iterator[tuple[str, Sdf.ValueTypeName, Any]]:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from _result_attributes(f"{name}:{Tf.MakeValidIdentifier(str(key))}", inner)
+    elif isinstance(value, list | tuple):
+        if value and all(isinstance(element, int | float | np.number) for element in value):
+            yield name, Sdf.ValueTypeNames.DoubleArray, [float(element) for element in value]
+        elif value:
+            yield name, Sdf.ValueTypeNames.StringArray, [str(element) for element in value]
+    elif value is not None:
+        kind = next((kind for python, kind in _KINDS if isinstance(value, python)), None)
+        yield (name, kind, value) if kind else (name, Sdf.ValueTypeNames.String, str(value))
+
+
+def _complete_metadata(stage: Usd.Stage, document: Document) -> None:
+    """State what the input left to USD's defaults, as the validators ask."""
+    UsdGeom.SetStageUpAxis(stage, UsdGeom.GetStageUpAxis(stage))
+    UsdGeom.SetStageMetersPerUnit(stage, UsdGeom.GetStageMetersPerUnit(stage))
+    if not stage.GetDefaultPrim():
+        stage.SetDefaultPrim(stage.GetPrimAtPath(Sdf.Path(document.pieces[0].prim_path).GetPrefixes()[0]))

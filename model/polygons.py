@@ -1,0 +1,105 @@
+"""From faces as authored to triangles."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from . import geometry
+from .arrays import Bools, Floats, Ints
+from .errors import InputError
+
+
+def triangulate(points: Floats, counts: Ints, indices: Ints) -> Ints:
+    """Triangles (triangles, 3) that cover the faces, concave ones too, in their order and with their winding."""
+    return np.asarray(indices, np.int64)[triangle_corners(points, counts, indices)]
+
+
+def triangle_corners(points: Floats, counts: Ints, indices: Ints) -> Ints:
+    """As `triangulate`, but as places in `indices`, by which values stored for each face corner are found."""
+    points, counts, indices = np.asarray(points, np.float64), np.asarray(counts, np.int64), np.asarray(indices)
+    _check_faces(len(points), counts, indices)
+    starts = np.cumsum(counts) - counts
+    firsts = np.cumsum(counts - 2) - (counts - 2)
+    corners = np.empty((int((counts - 2).sum()), 3), np.int64)
+    corners[firsts[counts == 3]] = starts[counts == 3, None] + np.arange(3)
+    quads = starts[counts == 4, None] + np.arange(4)
+    if len(quads):
+        corners[firsts[counts == 4, None] + np.arange(2)] = _split_quads(points[indices], quads)
+    for face in np.flatnonzero(counts > 4):
+        start, count = starts[face], counts[face]
+        corners[firsts[face] : firsts[face] + count - 2] = start + _clip_ears(points[indices[start : start + count]])
+    return corners
+
+
+def shared_edges(triangles: Ints) -> tuple[Ints, Ints]:
+    """For each edge that joins exactly two triangles: those triangles, and the corner of each that faces it."""
+    facing = geometry.edge_table(triangles)[1].ravel()
+    order = np.argsort(facing, kind="stable")
+    pairs = order[np.bincount(facing)[facing[order]] == 2].reshape(-1, 2)
+    return pairs // 3, pairs % 3
+
+
+def against_winding(triangles: Ints) -> Bools:
+    """The fewest triangles to turn over so that neighbours agree. A one-sided surface is left as it is."""
+    count = len(triangles)
+    faces, corners = shared_edges(triangles)
+    tails = triangles[faces, (corners + 1) % 3]
+    disagree = tails[:, 0] == tails[:, 1]
+    # Each triangle has a node for either side. The sides that continue each other form one component.
+    rows = np.concatenate([faces[:, 0], faces[:, 0] + count])
+    columns = np.concatenate([faces[:, 1] + count * disagree, faces[:, 1] + count * ~disagree])
+    graph = sparse.coo_matrix((np.ones(len(rows)), (rows, columns)), shape=(2 * count, 2 * count))
+    components, labels = connected_components(graph, directed=False)
+    front, back = labels[:count], labels[count:]
+    votes = np.bincount(front, minlength=components)
+    return (votes[front] < votes[back]) | ((votes[front] == votes[back]) & (front > back))
+
+
+def _check_faces(vertices: int, counts: Ints, indices: Ints) -> None:
+    if counts.sum() != len(indices):
+        raise InputError(f"its faces have {counts.sum()} corners but {len(indices)} vertex indices; export it again")
+    if (counts < 3).any():
+        raise InputError(f"face {(counts < 3).argmax()} has fewer than three corners; delete it")
+    outside = (indices < 0) | (indices >= vertices)
+    if outside.any():
+        raise InputError(f"a face uses vertex {indices[outside][0]}, but there are {vertices} points; export it again")
+
+
+def _shape(a: Floats, b: Floats, c: Floats, normal: Floats) -> Floats:
+    """Area over the sum of squared sides: largest for an equilateral triangle, negative for one that faces away."""
+    squares = ((b - a) ** 2 + (c - b) ** 2 + (a - c) ** 2).sum(axis=-1)
+    return (np.cross(b - a, c - a) * normal).sum(axis=-1) / np.maximum(squares, 1e-300)
+
+
+def _split_quads(positions: Floats, quads: Ints) -> Ints:
+    a, b, c, d = (positions[quads[:, k]] for k in range(4))
+    normal = geometry.unit(np.cross(c - a, d - b))
+    fan = np.minimum(_shape(a, b, c, normal), _shape(a, c, d, normal))
+    other = np.minimum(_shape(a, b, d, normal), _shape(b, c, d, normal))
+    # The fan is what renderers and other engines use, and the margin keeps rounding from choosing on a regular grid.
+    turn = other > fan + 0.2 * np.abs(fan)
+    return np.where(turn[:, None], quads[:, [0, 1, 3, 1, 2, 3]], quads[:, [0, 1, 2, 0, 2, 3]]).reshape(-1, 2, 3)
+
+
+def _clip_ears(outline: Floats) -> Ints:
+    """Cut off the best-shaped corner that holds no other vertex, until one triangle is left."""
+    outline = outline - outline.mean(axis=0)
+    normal = geometry.unit(np.cross(outline, np.roll(outline, -1, axis=0)).sum(axis=0))
+    left = np.arange(len(outline))
+    triangles = []
+    while len(left) > 3:
+        ears = np.column_stack([np.roll(left, 1), left, np.roll(left, -1)])
+        shapes = _shape(outline[ears[:, 0]], outline[ears[:, 1]], outline[ears[:, 2]], normal)
+        ranked = np.argsort(-shapes, kind="stable")
+        clear = (k for k in ranked if shapes[k] > 0 and _is_empty(outline[ears[k]], outline[left], normal))
+        chosen = next(clear, ranked[0])
+        triangles.append(ears[chosen])
+        left = np.delete(left, chosen)
+    return np.array([*triangles, left])
+
+
+def _is_empty(ear: Floats, others: Floats, normal: Floats) -> bool:
+    others = others[(others[:, None] != ear).any(axis=2).all(axis=1)]
+    # A vertex on the cut counts as inside: it would be left as the tip of a triangle with no area.
+    sides = [_shape(ear[k - 1], ear[k], others, normal) > -1e-6 for k in range(3)]
+    return not np.logical_and.reduce(sides).any()
