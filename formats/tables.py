@@ -82,7 +82,7 @@ def read_table(path: str | Path) -> Table:
         headings = header.cells
         if body and _is_units(body[0]):
             below = body.pop(0).cells + [""] * len(headings)
-            headings = [f"{heading} {unit}".strip() for heading, unit in zip(headings, below, strict=False)]
+            headings = [_with_unit(heading, unit) for heading, unit in zip(headings, below, strict=False)]
         columns = _columns(headings, notes)
         body = [line for line in body if line.cells != header.cells and _is_data(line, columns, notes)]
         if not body:
@@ -134,6 +134,12 @@ def _example(field: str) -> str:
 def _is_units(line: Line) -> bool:
     known = sum(any(_factor(field, cell) for field in _COLUMNS) for cell in line.cells if _key(cell))
     return known > 1 and not any(spreadsheet.split_unit(cell)[0] for cell in line.cells)
+
+
+def _with_unit(heading: str, unit: str) -> str:
+    """A heading with the unit from the line below it, unless it has a unit of its own."""
+    bare = {_key(name) for field, (names, _) in _COLUMNS.items() if field != "name" for name in names}
+    return f"{heading} {unit}".strip() if _key(heading) in bare else heading
 
 
 def _columns(headings: list[str], notes: list[str]) -> dict[str, _Column]:

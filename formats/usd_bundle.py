@@ -43,10 +43,22 @@ class Bundle:
 
     def adopt(self, layer: Sdf.Layer, origin: Path, home: Path | None = None) -> None:
         """Copy in what a layer read from the folder `origin` refers to, for a layer that will lie in `home`."""
-        identities = _take_asset_info(layer)
+        paths: list[Sdf.Path] = []
+        layer.Traverse(Sdf.Path.absoluteRootPath, paths.append)
+        specs = [spec for path in paths if (spec := layer.GetObjectAtPath(path))]
+        # The identifier in assetInfo names where an asset came from, and is not a dependency.
+        identities = [(spec, spec.GetInfo("assetInfo")) for spec in specs if "assetInfo" in spec.ListInfoKeys()]
+        for spec, _ in identities:
+            spec.ClearInfo("assetInfo")
+        # USD 26.11 drops the empty paths of an array even when asked to keep them, which would shift the others.
+        attributes = (spec for spec in specs if isinstance(spec, Sdf.AttributeSpec))
+        arrays = [(a, a.default) for a in attributes if a.typeName == Sdf.ValueTypeNames.AssetArray and a.default]
         UsdUtils.ModifyAssetPaths(layer, lambda path: self._relocate(path, origin, home), True)
         for spec, info in identities:
             spec.SetInfo("assetInfo", info)
+        for spec, assets in arrays:
+            if isinstance(assets, Sdf.AssetPathArray):
+                spec.default = Sdf.AssetPathArray([self._relocate(asset.path, origin, home) for asset in assets])
 
     def _relocate(self, written: str, origin: Path, home: Path | None) -> str:
         if not written:
@@ -94,17 +106,6 @@ class Bundle:
                 with replacing(_tile(target, tile)) as scratch:
                     shutil.copyfile(file, scratch)
         return target
-
-
-def _take_asset_info(layer: Sdf.Layer) -> list[tuple[Sdf.PrimSpec, dict[str, object]]]:
-    """Lift out each `assetInfo`, whose identifier names where an asset came from and is not a dependency."""
-    paths: list[Sdf.Path] = []
-    layer.Traverse(Sdf.Path.absoluteRootPath, paths.append)
-    specs = (layer.GetPrimAtPath(path) for path in paths if path.IsPrimPath() or path.IsPrimVariantSelectionPath())
-    found = [(spec, spec.GetInfo("assetInfo")) for spec in specs if spec and spec.HasInfo("assetInfo")]
-    for spec, _ in found:
-        spec.ClearInfo("assetInfo")
-    return found
 
 
 def _tile(path: Path, tile: str) -> Path:

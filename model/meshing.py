@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy import sparse
 from scipy.optimize import brentq
 from scipy.spatial import Delaunay
 
@@ -180,20 +179,22 @@ def _delaunay(flat: Floats) -> Ints:
 
 
 def _relax(flat: Floats, triangles: Ints, held: Bools) -> Floats:
-    """Move each free vertex towards the mean of its neighbours, a few times: enough for shape, too few for size."""
+    """Treat the edges as equal springs for a few steps. More would raise the mean quality and lower the worst."""
     edges = geometry.edge_table(triangles)[0]
-    links = sparse.coo_array((np.ones(len(edges)), (edges[:, 0], edges[:, 1])), shape=(len(flat),) * 2).tocsr()
-    links = links + links.T
-    share = np.where(held, 0, 0.5)[:, None]
-    for _ in range(6):
-        flat = flat + share * (links @ flat / links.sum(axis=1)[:, None] - flat)
+    flat = flat.copy()
+    for _ in range(10):
+        sides = flat[edges[:, 1]] - flat[edges[:, 0]]
+        lengths = np.linalg.norm(sides, axis=1, keepdims=True)
+        pulls = 0.2 * sides * (1 - lengths.mean() / lengths)
+        np.add.at(flat, edges[:, 0], pulls * ~held[edges[:, :1]])
+        np.add.at(flat, edges[:, 1], -pulls * ~held[edges[:, 1:]])
     return flat
 
 
 def _hem_weights(points: Floats, triangles: Ints, inset: Floats, share: float) -> Floats | None:
     """How much of the area around each vertex is hem, given its distance from the border.
 
-    The weights cover exactly the hem's share of the sheet, so a hem finer than the mesh stiffens no more than it should.
+    The weights cover exactly the hem's share of the sheet, so a hem finer than the mesh is not too stiff.
     """
     if share <= 0:
         return None

@@ -1,0 +1,82 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from drapelab import presets
+from drapelab.formats.tables import read_table
+from drapelab.model.errors import InputError
+from drapelab.model.materials import Fabric
+
+MINE = Fabric(name="mine", areal_density=0.1 / 3, tensile_stiffness=900, bending_rigidity=7e-6, weft_bending=2e-6)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("DRAPELAB_PRESETS", str(tmp_path / "presets"))
+    return tmp_path / "presets"
+
+
+def test_built_in_fabrics_say_that_they_are_estimates_and_follow_the_shear_rule():
+    assert len(presets.fabrics()) == 11
+    for preset in presets.fabric_presets().values():
+        assert "maillage" in preset.source
+        assert not preset.measured
+        assert preset.fabric.shear_stiffness == round(13.2 * (preset.fabric.bending_rigidity / 1e-6) ** 0.417)
+
+
+def test_the_shear_rule_is_the_line_through_the_measured_fabrics(packs):
+    path = packs.parent / "measured_fabrics.csv"
+    if not path.exists():
+        pytest.skip("no measured_fabrics.csv beside the maillage packs")
+    fabrics = [row.fabric for row in read_table(path).rows]
+    slope, intercept = np.polyfit(*np.log([(f.mean_bending / 1e-6, f.shear_stiffness) for f in fabrics]).T, 1)
+    assert (np.exp(intercept), slope) == pytest.approx((13.2, 0.417), rel=0.004)
+
+
+def test_names_are_forgiving_and_unknown_ones_get_the_nearest():
+    assert presets.fabric(" Cotton-Plain").name == "cotton_plain"
+    with pytest.raises(InputError, match="did you mean 'denim'"):
+        presets.fabric("denm")
+    with pytest.raises(InputError, match="did you mean 'napkin'"):
+        presets.make_cloth("napkins")
+    with pytest.raises(InputError, match="is a fabric"):
+        presets.make_cloth("silk")
+
+
+def test_a_saved_fabric_comes_back_exactly(folder):
+    source = 'My "scales" \\ ruler\nµ\x7f'
+    path = presets.save_fabric(dataclasses.replace(MINE, name="Toile écrue"), source=source, measured=True)
+    assert list(folder.iterdir()) == [path]
+    saved = presets.fabric_presets()["toile_écrue"]
+    assert saved == presets.FabricPreset(dataclasses.replace(MINE, name="toile_écrue"), source, True, path)
+    assert presets.fabric("Toile écrue") == saved.fabric
+    with pytest.raises(InputError, match="exists"):
+        presets.save_fabric(saved.fabric, overwrite=False)
+
+
+@pytest.mark.parametrize("name", ["", "../up", "a/b", "a.b", "NUL", "x" * 61, "Silk"])
+def test_unsafe_and_built_in_names_are_refused(tmp_path, name):
+    with pytest.raises(InputError, match="another name"):
+        presets.save_fabric(dataclasses.replace(MINE, name=name))
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("version = 1", "version = 2", "update Drapelab"),
+        ("version = 1", "version = ", "cannot be read"),
+        ("tensile_stiffness =", "tensile_stifness =", "did you mean 'tensile_stiffness'"),
+        ("tensile_stiffness =", "#", "tensile_stiffness is missing"),
+        ("900.0", "-900.0", "above 0"),
+        ("900.0", '"900"', "write a number"),
+    ],
+)
+def test_a_damaged_file_is_named_and_harms_no_other(old, new, cause):
+    presets.save_fabric(dataclasses.replace(MINE, name="sound"))
+    path = presets.save_fabric(MINE)
+    path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
+    with pytest.raises(InputError, match=f"mine.toml: .*{cause}"):
+        presets.fabric("mine")
+    assert len(presets.damaged_presets()) == 1
+    assert list(presets.fabrics())[-2:] == ["cotton_terry", "sound"]
