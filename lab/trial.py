@@ -29,6 +29,8 @@ class Outcome:
     checks: Checks
     frames: int
     seconds: float
+    stopped: bool
+    """Whether a failure ended the run early."""
     failures: tuple[Failure, ...]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
@@ -71,6 +73,7 @@ def assess(rig: Rig, result: Result) -> list[Outcome]:
                 checks=checks.judge(rig.scenario, figures, diagnostics, finite=finite),
                 frames=result.frames,
                 seconds=result.seconds,
+                stopped=diagnostics.stopped,
                 failures=diagnostics.failures,
                 notes=tuple(dict.fromkeys(notes)),
                 warnings=tuple(measures.warnings(rig, figures)),

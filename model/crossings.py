@@ -62,7 +62,7 @@ def _touch(one: Floats, other: Floats) -> Bools:
 
 
 def _edge_meets(one: Floats, sides: Ints, other: Floats) -> Bools:
-    """Whether an edge of `one`, whose corners are on these sides of `other`, comes from outside its plane to meet it."""
+    """Whether an edge of `one`, with its corners on these sides of `other`, comes from off its plane to meet it."""
     result = np.zeros(len(one), bool)
     for start, end in ((0, 1), (1, 2), (2, 0)):
         rows = np.flatnonzero(sides[:, start] != sides[:, end])

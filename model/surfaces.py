@@ -111,7 +111,7 @@ def _triangle_distance(corners: Floats, points: Floats) -> Floats:
 
 
 def _parts(mesh: TriangleMesh) -> tuple[Ints, Bools, Bools]:
-    """The part that each triangle belongs to; and for each part, whether it is closed and whether it is wound one way."""
+    """Each triangle's part; and for each part, whether it is closed and whether it is wound one way."""
     triangles = np.unique(mesh.points, axis=0, return_inverse=True)[1].ravel()[mesh.triangles]
     edges, facing = geometry.edge_table(triangles)
     count = len(triangles)

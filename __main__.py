@@ -1,0 +1,8 @@
+"""`python -m drapelab`."""
+
+import sys
+
+from .batch.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,23 @@
+"""`drapelab doctor`. It has to run where the libraries do not load, so it imports none of them itself."""
+
+import argparse
+
+from .. import __version__
+from ..workers import machine
+from . import console, status
+
+
+def doctor(_: argparse.Namespace) -> int:
+    console.say(f"Drapelab {__version__} on {machine.system()}\n")
+    components = machine.components()
+    rows = [
+        [part.name, part.found or ("MISSING" if part.required else "not found (optional)"), f"for {part.purpose}"]
+        for part in components
+    ]
+    for line, part in zip(console.table(rows, left=(0, 1, 2)), components, strict=True):
+        console.say(line)
+        if part.remedy:
+            console.say(f"    {part.remedy}")
+    missing = [part.name for part in components if part.required and not part.found]
+    console.say(f"\nDrapelab cannot run without {', '.join(missing)}." if missing else "\nDrapelab is ready.")
+    return status.FAILED if missing else status.PASSED

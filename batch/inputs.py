@@ -1,0 +1,78 @@
+"""From the paths on the command line to files, each with an output folder of its own."""
+
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..model.errors import InputError
+
+REPORT = "drop_test.json"
+DRAPED = "draped.usdc"
+
+
+@dataclass(frozen=True)
+class Input:
+    path: Path
+    folder: Path
+    """Where its results go."""
+    error: str | None = None
+    """Why the path stands for no file."""
+
+
+def plan(paths: Sequence[Path], out: Path) -> list[Input]:
+    """One file writes straight into `out`; several get a subfolder each. Refuses results that would replace one."""
+    from ..formats.packs import find_inputs
+
+    found: dict[str, tuple[Path, str | None]] = {}
+    for path in paths:
+        try:
+            for file in find_inputs(path):
+                found.setdefault(os.path.realpath(file), (file, None))
+        except InputError as error:
+            found.setdefault(os.path.realpath(path), (path, str(error)))
+    files = [file for file, _ in found.values()]
+    folders = [out] if len(files) == 1 else [out / name for name in _folder_names(files)]
+    for result in (out / REPORT, *(folder / name for folder in folders for name in (REPORT, DRAPED))):
+        if os.path.realpath(result) in found and os.path.exists(result):
+            raise InputError(f"{result}: a result would overwrite this input; choose another --out")
+    return [Input(file, folder, error) for (file, error), folder in zip(found.values(), folders, strict=True)]
+
+
+def prepare_folder(out: Path) -> None:
+    """Make the output folder and try it, before any time is spent simulating."""
+    if os.path.exists(out) and not os.path.isdir(out):
+        raise InputError(f"{out}: is a file; give --out a folder")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+    except OSError as error:
+        raise InputError(f"{out}: cannot be written ({error.strerror}); choose another --out") from error
+
+
+def distinct(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
+    """The names, numbered where they would be the same file on a system that ignores letter case."""
+    used, result = {name.casefold() for name in taken}, []
+    for name in names:
+        candidate, number = name, 1
+        while candidate.casefold() in used:
+            number += 1
+            candidate = f"{name}_{number}"
+        used.add(candidate.casefold())
+        result.append(candidate)
+    return result
+
+
+def _folder_names(files: Sequence[Path]) -> list[str]:
+    """A pack or an earlier result goes by its folder's name, and any other file by its own unless that repeats."""
+    files = [Path(os.path.abspath(file)) for file in files]
+    packs = [file.name.startswith("maillage_") or file.name == DRAPED for file in files]
+    names = [file.parent.name if pack else file.stem for file, pack in zip(files, packs, strict=True)]
+    uses = Counter(name.casefold() for name in names)
+    names = [
+        name if uses[name.casefold()] == 1 else f"{file.parent.name}_{file.stem}"
+        for file, name in zip(files, names, strict=True)
+    ]
+    return distinct([name.strip(". ") or "input" for name in names], [REPORT])

@@ -1,0 +1,127 @@
+"""The JSON reports. Their keys are a public contract: add to them, but never rename or remove one."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import __version__
+from ..lab import checks
+from ..lab.trial import Outcome
+from ..model.atomic import write_text
+from ..model.cloth import Cloth
+from ..model.engine import Failure
+from ..model.materials import Fabric, quantities
+from ..model.scene import Scene
+from .runner import Runner
+
+SCHEMA_VERSION = 1
+
+Record = dict[str, Any]
+
+_ALWAYS_PRESENT = (
+    "vertices",
+    "mass_kg",
+    "finite",
+    "stretch_p99",
+    "stretch_max",
+    "compression_p01",
+    "penetration",
+    "max_speed_m_s",
+    "drape_coefficient",
+    "drape_coefficient_hull",
+    "lowest_point_m",
+    "seconds",
+)
+
+
+def header(runner: Runner) -> Record:
+    """What every report says about the run."""
+    settings = runner.settings
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "drapelab_version": __version__,
+        "engine": runner.engine.name,
+        "device": runner.engine.device,
+        "quality": settings.quality if settings.engine == "vbd" else None,
+        "preview": settings.preview,
+        "blender_mapping": settings.blender_mapping if settings.engine == "blender" else None,
+        "frames": settings.frames,
+        "fps": int(Scene.fps),
+        "wind_m_s": settings.wind,
+        "air_density_kg_m3": settings.air_density,
+        "self_collision": settings.self_collision,
+        "seed": settings.seed,
+        "criteria": checks.CRITERIA,
+        "drape_coefficient_method": "shadow",
+    }
+
+
+def untested(runner: Runner, name: str, scenario: str) -> Record:
+    """A piece with every key that scripts rely on, and no result yet."""
+    return {
+        "name": name,
+        "kind": Cloth.kind,
+        "fabric": None,
+        "pattern": None,
+        "scenario": scenario,
+        "engine": runner.engine.name,
+        "device": runner.engine.device,
+        **dict.fromkeys(_ALWAYS_PRESENT),
+        "checks": dict.fromkeys(checks.NAMES),
+        "passed": False,
+        "error": None,
+        "failures": [],
+        "warnings": [],
+        "notes": [],
+    }
+
+
+def of_outcome(outcome: Outcome) -> Record:
+    return {
+        "scenario": outcome.scenario,
+        **outcome.measures,
+        "finite": outcome.checks["finite"],
+        "frames_simulated": outcome.frames,
+        "seconds": round(outcome.seconds, 3),
+        "checks": outcome.checks,
+        "passed": outcome.passed,
+        "failures": [_of_failure(failure) for failure in outcome.failures],
+        "warnings": list(outcome.warnings),
+        "notes": list(outcome.notes),
+    }
+
+
+def of_fabric(fabric: Fabric) -> Record:
+    """In SI units, under the keys of a preset file."""
+    return {name: getattr(fabric, name) for name in quantities(fabric)}
+
+
+def write(path: Path, report: Record) -> None:
+    """As strict JSON: a number that is not finite becomes null."""
+    write_text(path, json.dumps(_plain(report), indent=2, allow_nan=False) + "\n")
+
+
+def _of_failure(failure: Failure) -> Record:
+    return {
+        "frame": failure.frame,
+        "asset": failure.asset,
+        "cause": failure.cause,
+        "position_m": failure.position,
+        "vertices": failure.vertices,
+        "message": str(failure),
+    }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(inner) for inner in value]
+    if isinstance(value, Path):
+        return str(value.absolute())
+    return None if isinstance(value, float) and not math.isfinite(value) else value
