@@ -55,3 +55,17 @@ def plane_normal(points: Floats) -> Floats | None:
 def transform_points(matrix: Floats, points: Floats) -> Floats:
     """Apply a 4×4 matrix that acts on column vectors."""
     return points @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def facing_corners(triangles: Ints) -> Ints:
+    """For each corner, the corner (3 · triangle + k) on the other side of the edge that it faces, or -1 for none.
+
+    Where more than two triangles meet at an edge they are paired in their order.
+    """
+    edge = edge_table(triangles)[1].ravel()
+    order = np.argsort(edge, kind="stable")
+    rank = np.arange(len(edge)) - np.searchsorted(edge[order], edge[order])
+    second = np.flatnonzero(rank % 2 == 1)
+    across = np.full(len(edge), -1)
+    across[order[second]], across[order[second - 1]] = order[second - 1], order[second]
+    return across.reshape(-1, 3)

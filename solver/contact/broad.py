@@ -1,0 +1,210 @@
+"""Which vertex-face and edge-edge pairs may meet on the way from `nodes.safe` to `nodes.x`.
+
+Every box is kept for both ends of the way. Motion is linear, so two things that are apart on the same side at both ends
+are apart throughout, however far they travel together.
+"""
+
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from ...model.arrays import Floats, Ints
+from ..state import MODULE_OPTIONS, Nodes, upload
+from .surface import HAS_FACE, OWNS_EDGE, OWNS_VERTEX, Surface
+
+wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 2})
+
+_FAR = wp.constant(1e30)
+_bounds = wp.types.vector(6, wp.float32)
+
+
+@wp.struct
+class Box:
+    low: _bounds  # at the start, then at the end
+    high: _bounds
+
+
+@wp.struct
+class Tree:
+    """A complete binary tree: box 1 is the root, 2k and 2k + 1 are the children of k, and the leaves come last."""
+
+    triangle: wp.array[int]  # of each leaf, or -1
+    boxes: wp.array[Box]
+
+
+@wp.func
+def _union(a: Box, b: Box):
+    return Box(wp.min(a.low, b.low), wp.max(a.high, b.high))
+
+
+@wp.func
+def _overlap(a: Box, b: Box):
+    over = a.low - b.high
+    under = b.low - a.high
+    apart = wp.min(wp.vec3(over[0], over[1], over[2]), wp.vec3(over[3], over[4], over[5]))
+    apart = wp.max(apart, wp.min(wp.vec3(under[0], under[1], under[2]), wp.vec3(under[3], under[4], under[5])))
+    return wp.max(apart) <= 0.0
+
+
+@wp.kernel
+def _box_nodes(nodes: Nodes, surface: Surface, boxes: wp.array[Box]):
+    i = wp.tid()
+    start = wp.vec3(nodes.safe[i])
+    end = wp.vec3(nodes.x[i])
+    centre = _bounds(start[0], start[1], start[2], end[0], end[1], end[2])
+    # The last term covers the rounding to single precision.
+    padding = _bounds(float(surface.core[i] + surface.skin[i] + surface.lookout[i])) + 1e-6 * wp.abs(centre)
+    boxes[i] = Box(centre - padding, centre + padding)
+
+
+@wp.kernel
+def _refit(surface: Surface, points: wp.array[Box], tree: Tree, height: int, first: int):
+    """Each thread fits `height` levels of the subtree under one box."""
+    leaves = tree.triangle.shape[0]
+    for level in range(height - 1, -1, -1):
+        for k in range((first + wp.tid()) << level, (first + wp.tid() + 1) << level):
+            if k < leaves:
+                tree.boxes[k] = _union(tree.boxes[2 * k], tree.boxes[2 * k + 1])
+            elif tree.triangle[k - leaves] >= 0:
+                c = surface.corners[tree.triangle[k - leaves]]
+                tree.boxes[k] = _union(points[c[0]], _union(points[c[1]], points[c[2]]))
+            else:
+                tree.boxes[k] = Box(_bounds(_FAR), _bounds(-_FAR))
+
+
+@wp.func
+def _emit(nodes: Nodes, four: wp.vec4i, pair: wp.vec2i, count: wp.array[int], found: wp.array[wp.vec2i]):
+    if nodes.held[four[0]] + nodes.held[four[1]] + nodes.held[four[2]] + nodes.held[four[3]] < 4:
+        slot = wp.atomic_add(count, 0, 1)
+        if slot < found.shape[0]:
+            found[slot] = pair
+
+
+@wp.func
+def _vertices_on_face(
+    nodes: Nodes,
+    surface: Surface,
+    points: wp.array[Box],
+    a: int,
+    b: int,
+    box: Box,
+    count: wp.array[int],
+    found: wp.array[wp.vec2i],
+):
+    if surface.features[b] & HAS_FACE:
+        face = surface.corners[b]
+        for k in range(3):
+            if surface.features[a] & (OWNS_VERTEX << k):
+                v = surface.corners[a][k]
+                if v != face[0] and v != face[1] and v != face[2] and _overlap(points[v], box):
+                    _emit(nodes, wp.vec4i(v, face[0], face[1], face[2]), wp.vec2i(3 * a + k, -1 - b), count, found)
+
+
+@wp.func
+def _edges_on_edges(
+    nodes: Nodes,
+    surface: Surface,
+    points: wp.array[Box],
+    a: int,
+    b: int,
+    count: wp.array[int],
+    found: wp.array[wp.vec2i],
+):
+    for i in range(3):
+        if surface.features[a] & (OWNS_EDGE << i):
+            p = surface.corners[a][(i + 1) % 3]
+            q = surface.corners[a][(i + 2) % 3]
+            box = _union(points[p], points[q])
+            for j in range(3):
+                if surface.features[b] & (OWNS_EDGE << j):
+                    r = surface.corners[b][(j + 1) % 3]
+                    s = surface.corners[b][(j + 2) % 3]
+                    if p != r and p != s and q != r and q != s and _overlap(box, _union(points[r], points[s])):
+                        _emit(nodes, wp.vec4i(p, q, r, s), wp.vec2i(3 * a + i, 3 * b + j), count, found)
+
+
+@wp.kernel
+def _search(
+    nodes: Nodes,
+    surface: Surface,
+    points: wp.array[Box],
+    own: Tree,
+    other: Tree,
+    same: int,
+    count: wp.array[int],
+    found: wp.array[wp.vec2i],
+):
+    """A pair is a corner (3 · triangle + k) and -1 - a face, or the two corners that face two edges."""
+    a = own.triangle[wp.tid()]
+    if a < 0:
+        return
+    leaf = own.triangle.shape[0] + wp.tid()
+    leaves = other.triangle.shape[0]
+    box = own.boxes[leaf]
+    # Within one tree, start at this leaf and go right: each two triangles meet once.
+    k = wp.where(same != 0, leaf, 1)
+    while k > 0:
+        if (same == 0 or k != leaf) and _overlap(box, other.boxes[k]):
+            if k < leaves:
+                k = 2 * k
+                continue
+            b = other.triangle[k - leaves]
+            if surface.self_collision != 0 or surface.body[surface.corners[a][0]] != surface.body[surface.corners[b][0]]:
+                _vertices_on_face(nodes, surface, points, a, b, other.boxes[k], count, found)
+                _vertices_on_face(nodes, surface, points, b, a, box, count, found)
+                _edges_on_edges(nodes, surface, points, a, b, count, found)
+        while k & 1:
+            k = k >> 1
+        if k > 0:
+            k += 1
+
+
+def _build(centres: Floats, triangles: Ints, device: Any) -> Any:
+    """Halve every group of triangles along its longest axis, all groups of a level at once."""
+    depth = int(len(triangles) - 1).bit_length()
+    order, places = np.arange(len(triangles)), np.arange(len(triangles))
+    leaves = (places << depth) // len(triangles)
+    for level in range(depth):
+        group = leaves >> (depth - level)
+        starts = np.searchsorted(group, np.arange(1 << level))
+        spans = np.maximum.reduceat(centres[order], starts) - np.minimum.reduceat(centres[order], starts)
+        order = order[np.lexsort((centres[order, spans.argmax(axis=1)[group]], group))]
+    triangle = np.full(1 << depth, -1)
+    triangle[leaves] = triangles[order]
+    tree = Tree()
+    tree.triangle = upload(triangle, int, device)
+    tree.boxes = wp.zeros(2 << depth, dtype=Box, device=device)
+    return tree
+
+
+class BroadPhase:
+    def __init__(self, nodes: Any, surface: Any, soft_triangles: int, soft_on_soft: bool) -> None:
+        self._nodes, self._surface, self._device = nodes, surface, nodes.x.device
+        centres = nodes.x.numpy()[surface.corners.numpy()].mean(axis=1)
+        groups = [group for group in np.split(np.arange(len(centres)), [soft_triangles]) if len(group)]
+        self._trees = [_build(centres[group], group, self._device) for group in groups]
+        self._against = self._trees if soft_on_soft else self._trees[1:]
+        self._points = wp.zeros(len(nodes.x), dtype=Box, device=self._device)
+        self._count = wp.zeros(1, dtype=int, device=self._device)
+        self.pairs = wp.zeros(16 * soft_triangles, dtype=wp.vec2i, device=self._device)
+
+    def search(self) -> int:
+        """Fill `pairs`, and tell how many there are."""
+        nodes, surface, device, soft = self._nodes, self._surface, self._device, self._trees[0]
+        wp.launch(_box_nodes, len(self._points), [nodes, surface, self._points], device=device)
+        for tree in self._trees:
+            levels = len(tree.triangle).bit_length()
+            while levels:
+                height = min(levels, 5)
+                levels -= height
+                wp.launch(_refit, 1 << levels, [surface, self._points, tree, height, 1 << levels], device=device)
+        while True:
+            self._count.zero_()
+            for tree in self._against:
+                arguments = [nodes, surface, self._points, soft, tree, int(tree is soft), self._count, self.pairs]
+                wp.launch(_search, len(soft.triangle), arguments, device=device)
+            count = int(self._count.numpy()[0])
+            if count <= len(self.pairs):
+                return count
+            self.pairs = wp.zeros(2 * count, dtype=wp.vec2i, device=device)

@@ -1,0 +1,215 @@
+"""From candidate pairs to contacts, by continuous detection along the way from `nodes.safe` to `nodes.x`.
+
+A pair that would collide becomes a half-space where it meets. Any other becomes one where it ends, if it ends close.
+What a node would meet after its first collision it meets from the wrong side, so the way ends there for that node.
+"""
+
+import warp as wp
+
+from ..state import HALF, MODULE_OPTIONS, ONE, ZERO, Nodes, real, vec3, vec4
+from .distance import Four, closest, gather
+from .pairs import Contacts
+from .surface import HAS_FACE, Surface
+
+wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 4})
+
+_FLOOR = wp.constant(real(0.1))
+"""The share of the thickness, or of the gap if that is less, which no motion may close."""
+_TOUCHING = wp.constant(real(1e-10))
+"""Features this close [m] have no side to be kept on."""
+_IGNORED = wp.constant(real(2.0))
+
+
+@wp.struct
+class Impacts:
+    """Times are shares of the way, and 1 stands for no collision."""
+
+    of_pair: wp.array[real]
+    of_node: wp.array[real]  # the first of any pair that it is in
+    of_vertex: wp.array[real]  # the first at which it meets a face
+    first: wp.array[real]  # one number
+
+
+@wp.func
+def _nodes_of(surface: Surface, pair: wp.vec2i):
+    a = surface.corners[pair[0] // 3]
+    i = pair[0] % 3
+    if pair[1] < 0:
+        face = surface.corners[-1 - pair[1]]
+        return wp.vec4i(a[i], face[0], face[1], face[2])
+    b = surface.corners[pair[1] // 3]
+    j = pair[1] % 3
+    return wp.vec4i(a[(i + 1) % 3], a[(i + 2) % 3], b[(j + 1) % 3], b[(j + 2) % 3])
+
+
+@wp.func
+def _is_tangled(surface: Surface, four: wp.vec4i, edges: bool):
+    middle = surface.tangled[four[1]]
+    first = surface.tangled[four[0]] + wp.where(edges, middle, 0)
+    second = surface.tangled[four[2]] + surface.tangled[four[3]] + wp.where(edges, 0, middle)
+    return first > 0 and second > 0
+
+
+@wp.func
+def _clear_until(now: Four, end: Four, normal: vec3, edges: bool, least: real):
+    """The share of the way from `now` to `end` for which a plane with this normal keeps the features `least` apart."""
+    here = now * normal
+    there = end * normal
+    share = ONE
+    for i in range(2):
+        for j in range(1, 4):
+            if wp.where(edges, j > 1, i == 0) and there[i] - there[j] < least:
+                apart = here[i] - here[j]
+                share = wp.min(share, wp.max(apart - least, ZERO) / wp.max(apart - there[i] + there[j], _TOUCHING))
+    return share
+
+
+@wp.func
+def _at(nodes: Nodes, i: int, time: real):
+    return wp.lerp(nodes.safe[i], nodes.x[i], time)
+
+
+@wp.func
+def _margins(surface: Surface, four: wp.vec4i, edges: bool):
+    """The pair's thickness, and how far beyond it the pair is listed."""
+    thickness = surface.skin[four[0]] + surface.skin[four[3]]
+    lookout = surface.lookout[four[0]] + surface.lookout[four[3]]
+    if surface.body[four[0]] == surface.body[four[3]]:
+        # Neighbours in a thick fabric are closer than its thickness even at rest.
+        rest = gather(surface.rest, four)
+        at_rest = wp.length(closest(rest, edges) * rest)
+        thickness = wp.min(thickness, HALF * at_rest)
+        lookout = wp.min(lookout, real(0.2) * at_rest)
+    return thickness, lookout
+
+
+@wp.func
+def _is_nearest(nodes: Nodes, surface: Surface, pair: wp.vec2i, four: wp.vec4i, weights: vec4, away: vec3, time: real):
+    """False if a neighbouring feature is nearer. The slanted normal of such a pair would snag cloth that slides."""
+    if pair[1] >= 0:
+        at_end_of_first = weights[0] * weights[1] == ZERO
+        at_end_of_second = weights[2] * weights[3] == ZERO
+        if at_end_of_first and (surface.features[pair[1] // 3] & HAS_FACE) != 0:
+            return False
+        return not (at_end_of_second and (surface.features[pair[0] // 3] & HAS_FACE) != 0)
+    foot = _at(nodes, four[0], time) - away
+    for k in range(3):
+        if weights[k + 1] == -ONE:
+            for entry in range(surface.ring_start[four[k + 1]], surface.ring_start[four[k + 1] + 1]):
+                if wp.dot(_at(nodes, surface.ring[entry], time) - foot, away) > ZERO:
+                    return False
+            return True
+    for k in range(3):
+        flap = surface.flaps[-1 - pair[1]][k]
+        if weights[k + 1] == ZERO and flap >= 0 and wp.dot(_at(nodes, flap, time) - foot, away) > ZERO:
+            return False
+    return True
+
+
+@wp.func
+def _earlier(nodes: Nodes, old: Contacts, four: wp.vec4i):
+    """The same pair's place in the list before, or -1."""
+    entry = int(-1)
+    for k in range(4):
+        if nodes.held[four[k]] == 0:
+            entry = old.head[four[k]]
+    while entry >= 0:
+        if old.nodes[entry // 4] == four:
+            return entry // 4
+        entry = old.following[entry]
+    return -1
+
+
+@wp.kernel
+def find_impacts(nodes: Nodes, surface: Surface, pairs: wp.array[wp.vec2i], impacts: Impacts):
+    impacts.of_pair[wp.tid()] = _IGNORED
+    pair = pairs[wp.tid()]
+    edges = pair[1] >= 0
+    four = _nodes_of(surface, pair)
+    start = gather(nodes.safe, four)
+    end = gather(nodes.x, four)
+    core = surface.core[four[0]] + surface.core[four[3]]
+    far = core + surface.skin[four[0]] + surface.skin[four[3]] + surface.lookout[four[0]] + surface.lookout[four[3]]
+    away = closest(start, edges) * start
+    distance = wp.length(away)
+    if distance - core < _TOUCHING or _is_tangled(surface, four, edges):
+        return
+    if distance > far and _clear_until(start, end, away / distance, edges, far) == ONE:
+        return
+    thickness, _ = _margins(surface, four, edges)
+    if thickness < _TOUCHING:
+        return
+
+    # Conservative advancement: go on for as long as the present closest points' plane separates the two.
+    floor = _FLOOR * wp.min(thickness, distance - core)
+    time = ZERO
+    now = start
+    for _advance in range(200):
+        share = _clear_until(now, end, away / distance, edges, core + floor)
+        if share == ONE:
+            impacts.of_pair[wp.tid()] = ONE
+            return
+        time += share * (ONE - time)
+        now = start + time * (end - start)
+        away = closest(now, edges) * now
+        distance = wp.length(away)
+        if distance < core + real(1.5) * floor:
+            break
+    impacts.of_pair[wp.tid()] = time
+    wp.atomic_min(impacts.first, 0, time)
+    if not edges:
+        wp.atomic_min(impacts.of_vertex, four[0], time)
+    for k in range(4):
+        if nodes.held[four[k]] == 0:
+            wp.atomic_min(impacts.of_node, four[k], time)
+
+
+@wp.kernel
+def list_contacts(
+    nodes: Nodes, surface: Surface, pairs: wp.array[wp.vec2i], impacts: Impacts, old: Contacts, found: Contacts
+):
+    impact = impacts.of_pair[wp.tid()]
+    if impact == _IGNORED:
+        return
+    pair = pairs[wp.tid()]
+    edges = pair[1] >= 0
+    four = _nodes_of(surface, pair)
+    time = ONE
+    is_first = not edges and impact == impacts.of_vertex[four[0]]
+    for k in range(4):
+        time = wp.min(time, impacts.of_node[four[k]])
+        is_first = is_first or impact == impacts.of_node[four[k]]
+    collides = impact < ONE and is_first
+    time = wp.where(collides, impact, time)
+    start = gather(nodes.safe, four)
+    now = start + time * (gather(nodes.x, four) - start)
+    weights = closest(now, edges)
+    away = weights * now
+    distance = wp.length(away)
+    core = surface.core[four[0]] + surface.core[four[3]]
+    thickness, lookout = _margins(surface, four, edges)
+    if not collides:
+        if distance > core + thickness + lookout or not _is_nearest(nodes, surface, pair, four, weights, away, time):
+            return
+
+    c = wp.atomic_add(found.count, 0, 1)
+    if c >= found.nodes.shape[0]:
+        return
+    normal = away / distance
+    bearing = ZERO
+    for k in range(4):
+        if nodes.held[four[k]] == 0:
+            bearing = wp.max(bearing, surface.bearing[four[k]])
+            found.following[4 * c + k] = wp.atomic_exch(found.head, four[k], 4 * c + k)
+    found.nodes[c] = four
+    found.weights[c] = weights
+    found.normal[c] = normal
+    found.reach[c] = core + thickness
+    found.thickness[c] = thickness
+    found.stiffness[c] = bearing / thickness
+    found.load[c] = ZERO
+    found.slip[c] = vec3()
+    earlier = _earlier(nodes, old, four)
+    if earlier >= 0:
+        found.load[c] = old.load[earlier]
+        found.slip[c] = old.slip[earlier]

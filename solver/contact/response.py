@@ -1,0 +1,142 @@
+"""The energy of contacts: a penalty within the thickness, and Coulomb friction.
+
+Friction is a spring that yields at μ times the load, and remembers its stretch from step to step, so it sticks without
+creep.
+"""
+
+import warp as wp
+
+from ..state import HALF, MODULE_OPTIONS, ONE, ZERO, Nodes, identity, real, vec3
+from .distance import gather
+from .pairs import Contacts
+from .surface import Surface
+
+wp.set_module_options(MODULE_OPTIONS)
+
+GIVE = wp.constant(real(1e-4))
+"""How far a contact shears before it slides [m]."""
+_PRESSED = wp.constant(real(0.4))
+"""The share of the thickness that may close before a contact is stiffened."""
+_PRESSED_BESIDE_PIN = wp.constant(real(0.75))
+_STIFFEST = wp.constant(real(1e7))
+"""Times the first stiffness."""
+
+
+@wp.func
+def _depth(nodes: Nodes, contacts: Contacts, c: int):
+    apart = wp.dot(contacts.normal[c], contacts.weights[c] * gather(nodes.x, contacts.nodes[c]))
+    return wp.max(contacts.reach[c] - apart, ZERO)
+
+
+@wp.func
+def _slip(nodes: Nodes, contacts: Contacts, c: int):
+    four = contacts.nodes[c]
+    slip = contacts.slip[c] + contacts.weights[c] * (gather(nodes.x, four) - gather(nodes.start, four))
+    return slip - contacts.normal[c] * wp.dot(contacts.normal[c], slip)
+
+
+@wp.func
+def _grip(surface: Surface, contacts: Contacts, c: int):
+    four = contacts.nodes[c]
+    return HALF * (surface.friction[four[0]] + surface.friction[four[3]]) * contacts.load[c]
+
+
+@wp.func
+def _derivatives(nodes: Nodes, surface: Surface, contacts: Contacts, c: int, sliding_stiffness: real):
+    """The gradient and Hessian by the weighted sum of the nodes."""
+    normal = contacts.normal[c]
+    depth = _depth(nodes, contacts, c)
+    gradient = -contacts.stiffness[c] * depth * normal
+    hessian = wp.outer(wp.where(depth > ZERO, contacts.stiffness[c], ZERO) * normal, normal)
+    if contacts.load[c] > ZERO:
+        slip = _slip(nodes, contacts, c)
+        length = wp.length(slip)
+        stiffness = _grip(surface, contacts, c) / wp.max(length, GIVE)
+        gradient += stiffness * slip
+        hessian += stiffness * (identity() - wp.outer(normal, normal))
+        if length > GIVE:
+            hessian -= wp.outer(slip * (stiffness * (ONE - sliding_stiffness) / (length * length)), slip)
+    return gradient, hessian
+
+
+@wp.kernel
+def energy(nodes: Nodes, surface: Surface, contacts: Contacts):
+    c = wp.tid()
+    depth = _depth(nodes, contacts, c)
+    total = HALF * contacts.stiffness[c] * depth * depth
+    if contacts.load[c] > ZERO:
+        length = wp.length(_slip(nodes, contacts, c))
+        total += _grip(surface, contacts, c) * wp.where(length < GIVE, HALF * length * length / GIVE, length - HALF * GIVE)
+    wp.atomic_add(nodes.energy, 0, total)
+
+
+@wp.kernel
+def linearise(nodes: Nodes, surface: Surface, contacts: Contacts, sliding_stiffness: real):
+    c = wp.tid()
+    gradient, hessian = _derivatives(nodes, surface, contacts, c, sliding_stiffness)
+    contacts.hessian[c] = hessian
+    for k in range(4):
+        wp.atomic_add(nodes.gradient, contacts.nodes[c][k], contacts.weights[c][k] * gradient)
+
+
+@wp.kernel
+def local(nodes: Nodes, surface: Surface, contacts: Contacts, members: wp.array[int]):
+    i = members[wp.tid()]
+    entry = contacts.head[i]
+    while entry >= 0:
+        gradient, hessian = _derivatives(nodes, surface, contacts, entry // 4, ONE)
+        weight = contacts.weights[entry // 4][entry % 4]
+        nodes.gradient[i] = nodes.gradient[i] + weight * gradient
+        # Colours ignore contacts, so the other side may move at once: the weight is not squared, which leaves it room.
+        nodes.local[i] = nodes.local[i] + wp.abs(weight) * hessian
+        entry = contacts.following[entry]
+
+
+@wp.kernel
+def press(nodes: Nodes, surface: Surface, contacts: Contacts, gain: real, stiffen: int, strain: wp.array[real]):
+    """Move the loads towards the present forces, and stiffen contacts that close too far.
+
+    `strain` rises to the greatest closing, over what is allowed.
+    """
+    c = wp.tid()
+    four = contacts.nodes[c]
+    depth = _depth(nodes, contacts, c)
+    contacts.load[c] += gain * (contacts.stiffness[c] * depth - contacts.load[c])
+    leverage = ZERO
+    for k in range(4):
+        if nodes.held[four[k]] == 0:
+            leverage += wp.abs(contacts.weights[c][k])
+    # Beside a pin, the free nodes could reopen the gap only by straightening the cloth.
+    allowed = wp.lerp(_PRESSED_BESIDE_PIN, _PRESSED, wp.min(real(4.0) * leverage, ONE)) * contacts.thickness[c]
+    wp.atomic_max(strain, 0, depth / allowed)
+    # A contact that was open when the correction was found has not had its say yet.
+    was_closed = wp.dot(contacts.normal[c], contacts.hessian[c] * contacts.normal[c]) > HALF * contacts.stiffness[c]
+    if depth > allowed and was_closed and stiffen != 0:
+        bearing = contacts.stiffness[c] * contacts.thickness[c] * wp.min(real(2.0) * depth / allowed, real(8.0))
+        for k in range(4):
+            if contacts.weights[c][k] != ZERO:
+                wp.atomic_max(surface.bearing, four[k], wp.min(bearing, _STIFFEST * surface.least_bearing[four[k]]))
+
+
+@wp.kernel
+def finish(nodes: Nodes, surface: Surface, contacts: Contacts, forces: wp.array[vec3]):
+    """Keep each contact's stretch for the next step, and add up the force on each body."""
+    c = wp.tid()
+    gradient, _ = _derivatives(nodes, surface, contacts, c, ONE)
+    wp.atomic_sub(forces, surface.body[contacts.nodes[c][0]], gradient)
+    wp.atomic_add(forces, surface.body[contacts.nodes[c][3]], gradient)
+    slip = _slip(nodes, contacts, c)
+    contacts.slip[c] = wp.where(contacts.load[c] > ZERO, slip * (GIVE / wp.max(wp.length(slip), GIVE)), vec3())
+
+
+@wp.kernel
+def soften(nodes: Nodes, surface: Surface, contacts: Contacts):
+    """Let a node whose contacts are all lightly pressed return towards its first stiffness."""
+    i = wp.tid()
+    closed = ZERO
+    entry = contacts.head[i]
+    while entry >= 0:
+        closed = wp.max(closed, _depth(nodes, contacts, entry // 4) / contacts.thickness[entry // 4])
+        entry = contacts.following[entry]
+    if closed < real(0.1):
+        surface.bearing[i] = wp.max(HALF * surface.bearing[i], surface.least_bearing[i])

@@ -1,0 +1,82 @@
+"""The triangles that can touch, with what contact needs to know of their nodes."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import warp as wp
+
+from ...model import geometry
+from ...model.arrays import Floats
+from ...model.materials import STANDARD_GRAVITY
+from ..layout import Layout
+from ..state import real, upload, vec3
+
+OWNS_VERTEX = wp.constant(1)
+OWNS_EDGE = wp.constant(8)
+HAS_FACE = wp.constant(64)
+
+_WEIGHTS_TO_CLOSE = 30.0
+"""At first, a node closes the whole thickness under this many times its own weight. Contact stiffens under more."""
+_LOOKOUT = 0.1
+"""In edge lengths: pairs this far beyond touching are already known to the line search."""
+
+
+@wp.struct
+class Surface:
+    corners: wp.array[wp.vec3i]
+    flaps: wp.array[wp.vec3i]  # the vertex across the edge that faces each corner, or -1
+    features: wp.array[int]  # each vertex and edge is owned by one triangle, so that no pair is found twice
+    ring_start: wp.array[int]
+    ring: wp.array[int]  # the neighbours of each node
+    body: wp.array[int]
+    rest: wp.array[vec3]
+    core: wp.array[real]
+    skin: wp.array[real]  # half the material's thickness
+    lookout: wp.array[real]
+    friction: wp.array[real]
+    bearing: wp.array[real]  # the force that would close the whole thickness
+    least_bearing: wp.array[real]
+    tangled: wp.array[int]
+    self_collision: int
+
+
+def _first_uses(keys: Any) -> Any:
+    first = np.zeros(keys.size, bool)
+    first[np.unique(keys.ravel(), return_index=True)[1]] = True
+    return first.reshape(keys.shape)
+
+
+def surface_of(layout: Layout, mass: Floats, device: Any) -> Any:
+    scene, triangles, count = layout.scene, layout.triangles, len(layout.points)
+    edges, facing = geometry.edge_table(triangles)
+    across = geometry.facing_corners(triangles)
+    real_edges = edges[facing, 0] != edges[facing, 1]
+    sides = geometry.edge_lengths(layout.points, edges)[facing].max(axis=1)
+    has_face = geometry.triangle_areas(layout.points, triangles) > 1e-12 * sides**2
+    has_face[: layout.soft_triangles] = True
+    bits = 1 << np.arange(3)
+    features = _first_uses(triangles) @ (OWNS_VERTEX * bits) + (_first_uses(facing) & real_edges) @ (OWNS_EDGE * bits)
+    both = np.concatenate([edges, edges[:, ::-1]])
+    rings = scipy.sparse.csr_matrix((np.ones(len(both)), (both[:, 0], both[:, 1])), shape=(count, count))
+    rest = layout.points.copy()
+    rest[: layout.soft_nodes] = np.concatenate([asset.rest_points for asset in scene.assets])
+    friction = [asset.material.friction for asset in scene.assets] + [c.friction for c in scene.colliders]
+
+    surface = Surface()
+    surface.corners = upload(triangles, wp.vec3i, device)
+    surface.flaps = upload(np.where(across >= 0, triangles.ravel()[across], -1), wp.vec3i, device)
+    surface.features = upload(features + HAS_FACE * has_face, int, device)
+    surface.ring_start = upload(rings.indptr, int, device)
+    surface.ring = upload(rings.indices, int, device)
+    surface.body = upload(layout.body, int, device)
+    surface.rest = upload(rest, vec3, device)
+    surface.core = upload(layout.core, real, device)
+    surface.skin = upload(layout.per_node([a.material.thickness / 2 for a in scene.assets]), real, device)
+    surface.lookout = upload(layout.per_node([_LOOKOUT * a.edge_length / 2 for a in scene.assets]), real, device)
+    surface.friction = upload(np.array(friction)[layout.body], real, device)
+    surface.least_bearing = upload(_WEIGHTS_TO_CLOSE * STANDARD_GRAVITY * mass, real, device)
+    surface.bearing = wp.clone(surface.least_bearing)
+    surface.tangled = wp.zeros(count, dtype=int, device=device)
+    surface.self_collision = int(scene.self_collision)
+    return surface

@@ -1,0 +1,109 @@
+"""Contact as a term of the energy, with the detection that keeps its list current."""
+
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from ...model.arrays import Bools, Floats, Ints
+from ..layout import Layout
+from ..state import real, vec3
+from ..sweeps import Colouring
+from . import narrow, pairs, response
+from .broad import BroadPhase
+from .surface import surface_of
+
+
+class Contact:
+    def __init__(self, nodes: Any, layout: Layout, colouring: Colouring) -> None:
+        self._nodes, self._colouring, self._device = nodes, colouring, nodes.x.device
+        self._surface = surface_of(layout, nodes.mass.numpy(), self._device)
+        soft_on_soft = layout.scene.self_collision or len(layout.scene.assets) > 1
+        self._broad = BroadPhase(nodes, self._surface, layout.soft_triangles, soft_on_soft)
+        self.contacts, self._spare, self._saved = (self._allocate(4 * layout.soft_nodes) for _ in range(3))
+        self.count = self._saved_count = 0
+        self._number = wp.zeros(1, dtype=real, device=self._device)
+        self._forces = wp.zeros(len(layout.starts) - 1, dtype=vec3, device=self._device)
+        self.sliding = 0.0
+        self._saved_bearing = wp.clone(self._surface.bearing)
+        self._impacts = narrow.Impacts()
+        self._impacts.of_node = wp.empty_like(nodes.mass)
+        self._impacts.of_vertex = wp.empty_like(nodes.mass)
+        self._impacts.first = self._number
+
+    def _allocate(self, capacity: int) -> Any:
+        return pairs.allocate(capacity, len(self._nodes.x), self._device)
+
+    def _launch(self, kernel: Any, *more: Any, count: int | None = None) -> None:
+        arguments = [self._nodes, self._surface, self.contacts, *more]
+        wp.launch(kernel, self.count if count is None else count, arguments, device=self._device)
+
+    def reset(self, tangled: Bools) -> None:
+        """Forget all history."""
+        self._surface.tangled.assign(tangled.astype(np.int32))
+        self._surface.bearing.assign(self._surface.least_bearing)
+        self.contacts.head.fill_(-1)
+        self.count = 0
+
+    def detect(self) -> float:
+        """List the contacts anew. Returns the share of the way from `safe` to `x` that is free of collisions."""
+        candidates, impacts = self._broad.search(), self._impacts
+        if impacts.of_pair is None or len(impacts.of_pair) < candidates:
+            impacts.of_pair = wp.empty(len(self._broad.pairs), dtype=real, device=self._device)
+        for times in (impacts.of_node, impacts.of_vertex, impacts.first):
+            times.fill_(1.0)
+        arguments = [self._nodes, self._surface, self._broad.pairs, impacts]
+        wp.launch(narrow.find_impacts, candidates, arguments, device=self._device)
+        while True:
+            found = self._spare
+            found.count.zero_()
+            found.head.fill_(-1)
+            wp.launch(narrow.list_contacts, candidates, [*arguments, self.contacts, found], device=self._device)
+            count = int(found.count.numpy()[0])
+            if count <= len(found.nodes):
+                self.contacts, self._spare, self.count = found, self.contacts, count
+                return float(impacts.first.numpy()[0])
+            self._spare = self._allocate(2 * count)
+
+    def begin_step(self) -> None:
+        if len(self._saved.nodes) < self.count:
+            self._saved = self._allocate(len(self.contacts.nodes))
+        pairs.copy_history(self.contacts, self._saved, self.count)
+        self._saved_count = self.count
+        wp.copy(self._saved_bearing, self._surface.bearing)
+
+    def abandon_step(self) -> None:
+        """Go back to the contacts that the step began with."""
+        self.contacts, self._saved, self.count = self._saved, self.contacts, self._saved_count
+        wp.copy(self._surface.bearing, self._saved_bearing)
+
+    def add_energy(self) -> None:
+        self._launch(response.energy)
+
+    def linearise(self) -> None:
+        self._launch(response.linearise, self.sliding)
+
+    def add_local(self, colour: int) -> None:
+        members = self._colouring.members[colour]
+        self._launch(response.local, members, count=len(members) if self.count else 0)
+
+    def press(self, gain: float, stiffen: bool) -> bool:
+        """Update the loads and the stiffness. False if some contact had closed too far."""
+        self._number.zero_()
+        self._launch(response.press, gain, int(stiffen), self._number)
+        return bool(self._number.numpy()[0] <= 1)
+
+    def finish_step(self) -> None:
+        self._forces.zero_()
+        self._launch(response.finish, self._forces)
+        self._launch(response.soften, count=len(self._nodes.x))
+
+    def forces(self) -> Floats:
+        """On each body [N]."""
+        return np.array(self._forces.numpy())
+
+    def overloaded(self) -> Ints:
+        """The nodes whose contacts had to stiffen a thousandfold, the worst first."""
+        ratio = self._surface.bearing.numpy() / np.maximum(self._surface.least_bearing.numpy(), 1e-300)
+        order = np.argsort(-ratio, kind="stable")
+        return order[ratio[order] > 1e3]

@@ -1,0 +1,100 @@
+"""A scene as nodes and triangles: the assets' vertices first, then the colliders'."""
+
+import numpy as np
+
+from ..model import geometry, surfaces
+from ..model.arrays import Bools, Floats, Ints
+from ..model.cloth import Cloth
+from ..model.colliders import Capsule, Collider, Plane, Sphere
+from ..model.crossings import crossing_pairs
+from ..model.scene import Scene
+
+_PLANE_REACH = 1e4
+"""A plane is one triangle that reaches this far from the assets [m]."""
+
+
+class Layout:
+    """Positions are relative to `centre`, so that a scene far from the origin loses no precision."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        self.centre: Floats = np.concatenate([asset.points for asset in scene.assets]).mean(axis=0)
+        colliders = [collider.at(0.0) for collider in scene.colliders]
+        self.notes: list[str] = []
+        self._feet = [(self.centre - c.pose[:3, 3]) @ c.pose[:3, :3] * (1, 1, 0) for c in colliders]
+        skeletons = [self._skeleton(index, collider) for index, collider in enumerate(colliders)]
+        points = [self._pushed_out(asset, colliders) - self.centre for asset in scene.assets]
+        points += [skeleton[0] for skeleton in skeletons]
+        triangles = [asset.triangles for asset in scene.assets] + [skeleton[1] for skeleton in skeletons]
+        self.starts: Ints = np.append(0, np.cumsum([len(p) for p in points]))
+        """Body b has the nodes from starts[b] up to starts[b + 1]. Assets come before colliders."""
+        self.points: Floats = np.concatenate(points)
+        self.body: Ints = np.repeat(np.arange(len(points)), np.diff(self.starts))
+        self.triangles: Ints = np.concatenate([t + start for t, start in zip(triangles, self.starts, strict=False)])
+        self.soft_nodes = int(self.starts[len(scene.assets)])
+        self.soft_triangles = sum(len(asset.triangles) for asset in scene.assets)
+        self.core: Floats = np.array([0.0] * len(scene.assets) + [skeleton[2] for skeleton in skeletons])[self.body]
+        """A sphere is a node, and a capsule an edge, with a hard core of this radius."""
+
+    def nodes_of(self, body: int) -> slice:
+        return slice(int(self.starts[body]), int(self.starts[body + 1]))
+
+    def per_node(self, values: list, default: float = 0.0) -> Floats:
+        """Spread one value or one array for each asset over all nodes."""
+        spread = np.full(len(self.points), default)
+        for index, value in enumerate(values):
+            spread[self.nodes_of(index)] = value
+        return spread
+
+    def collider_points(self, index: int, collider: Collider) -> Floats:
+        return self._skeleton(index, collider)[0]
+
+    def tangled(self, points: Floats) -> Bools:
+        """The nodes in and beside triangles that cross. Contact among them would lock the crossing in, so it is off."""
+        solid = np.array([True] * len(self.scene.assets) + [_has_faces(c) for c in self.scene.colliders])
+        corners = points[self.triangles]
+        soft = points[: self.soft_nodes]
+        near = ((corners.max(axis=1) >= soft.min(axis=0)) & (corners.min(axis=1) <= soft.max(axis=0))).all(axis=1)
+        triangles = self.triangles[near & solid[self.body[self.triangles[:, 0]]]]
+        crossing = triangles[crossing_pairs(points, triangles)]
+        tangled = np.zeros(len(points), bool)
+        tangled[crossing[(crossing[:, :, 0] < self.soft_nodes).any(axis=1)]] = True
+        tangled[self.triangles[tangled[self.triangles].any(axis=1)]] = True
+        return tangled
+
+    def _skeleton(self, index: int, collider: Collider) -> tuple[Floats, Ints, float]:
+        match collider.shape:
+            case Plane():
+                corners = np.array([[2, 0, 0], [-1, 3**0.5, 0], [-1, -(3**0.5), 0]]) * _PLANE_REACH
+                local, triangle, core = self._feet[index] + corners, [0, 1, 2], 0.0
+            case Sphere(radius):
+                local, triangle, core = np.zeros((1, 3)), [0, 0, 0], radius
+            case Capsule(radius, height):
+                local, triangle, core = np.array([[0, 0, -height / 2], [0, 0, height / 2]]), [0, 1, 1], radius
+            case _:
+                points, triangles = surfaces.surface(collider)
+                return points - self.centre, triangles, 0.0
+        return geometry.transform_points(collider.pose, local) - self.centre, np.array([triangle]), core
+
+    def _pushed_out(self, cloth: Cloth, colliders: list[Collider]) -> Floats:
+        """The start, with vertices that lie on or slightly inside a collider moved out to half the thickness."""
+        points, skin = cloth.points.copy(), cloth.material.thickness / 2
+        for collider in colliders:
+            distance = surfaces.signed_distance(collider, points)
+            inside = np.flatnonzero(distance < skin / 2)
+            if not len(inside):
+                continue
+            step = 1e-3 * skin
+            probes = [surfaces.signed_distance(collider, points[inside] + step * axis) for axis in np.eye(3)]
+            outward = geometry.unit(np.stack(probes, axis=1) - distance[inside, None])
+            points[inside] += outward * (skin - distance[inside, None])
+            if (depth := -distance.min()) > skin:
+                self.notes.append(
+                    f"{cloth.name} starts up to {1000 * depth:.1f} mm inside {collider.name}; "
+                    f"{len(inside)} vertices were moved out"
+                )
+        return points
+
+
+def _has_faces(collider: Collider) -> bool:
+    return not isinstance(collider.shape, Plane | Sphere | Capsule)

@@ -1,0 +1,37 @@
+"""The Hessian of the elements, as 3×3 blocks on and below the diagonal. Block i is node i's own."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from ...model.arrays import Ints
+from ..state import mat33, upload
+
+
+class Blocks:
+    """The pattern, which never changes, and the values. Contacts are kept apart from it."""
+
+    def __init__(self, count: int, stencils: Sequence[Ints], device: Any) -> None:
+        """`stencils` hold the nodes of each element, with -1 where one is absent."""
+        self.count = count
+        keys = [self._keys(stencil)[_below(stencil, strictly=True)] for stencil in stencils]
+        self._off_diagonal = np.unique(np.concatenate(keys))
+        self.pairs: Ints = np.stack(np.divmod(self._off_diagonal, count), axis=1)
+        """The row and column of each block after the diagonal ones."""
+        self.values = wp.zeros(count + len(self.pairs), dtype=mat33, device=device)
+
+    def _keys(self, stencil: Ints) -> Ints:
+        return stencil[:, :, None] * self.count + stencil[:, None, :]
+
+    def slots(self, stencil: Ints) -> Any:
+        """For each element and each two of its nodes, the block that they add to, or -1 for none."""
+        slots = self.count + np.searchsorted(self._off_diagonal, self._keys(stencil))
+        slots = np.where(stencil[:, :, None] == stencil[:, None, :], stencil[:, :, None], slots)
+        return upload(np.where(_below(stencil, strictly=False), slots, -1), int, self.values.device)
+
+
+def _below(stencil: Ints, *, strictly: bool) -> Any:
+    rows, columns = stencil[:, :, None], stencil[:, None, :]
+    return (columns >= 0) & (rows >= columns + strictly)

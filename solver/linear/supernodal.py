@@ -1,0 +1,191 @@
+"""Supernodal Cholesky factorisation of a matrix of 3×3 blocks, and its solve.
+
+A panel is column-major with three numbers for each block row. The inner loops are C++, which Warp compiles with the
+rest, because they need vector registers and plain pointers.
+"""
+
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from ..state import MODULE_OPTIONS, real, upload
+from .symbolic import Structure
+
+wp.set_module_options(MODULE_OPTIONS)
+
+_OVERRUN = 32
+"""The vector loops read and write this many numbers past the end of a column at most."""
+
+
+@wp.struct
+class Factor:
+    first_column: wp.array[int]
+    first_row: wp.array[int]
+    first_value: wp.array[wp.int64]
+    rows: wp.array[int]
+    supernode: wp.array[int]  # of each column
+    values: wp.array[real]
+    work: wp.array[real]
+    relative: wp.array[int]
+
+
+_PRELUDE = """
+#if defined(__CUDA_ARCH__)
+    typedef double lanes;
+#elif defined(__AVX512F__)
+    typedef double lanes __attribute__((vector_size(64), aligned(8)));
+#else
+    typedef double lanes __attribute__((vector_size(32), aligned(8)));
+#endif
+    const int LANES = sizeof(lanes) / sizeof(double);
+    const int supernodes = f.first_column.shape[0] - 1;
+    double* const work = f.work.data;
+    struct Panel { double* values; const int* rows; int first, width, height, stride; };
+    auto panel = [&](int s) {
+        const int first = f.first_column.data[s], height = f.first_row.data[s + 1] - f.first_row.data[s];
+        return Panel{f.values.data + f.first_value.data[s], f.rows.data + f.first_row.data[s],
+                     first, f.first_column.data[s + 1] - first, height, 3 * height};
+    };
+"""
+
+_FACTORISE = """
+    const int pitch = f.work.shape[0] / 3;
+    // work = (rows from block row `top` down) · (block row `top`)ᵀ, over the panel's first `depth` columns
+    auto product = [&](const Panel& p, int top, int depth) {
+        const double* const head = p.values + 3 * top;
+        for (int i = 0; i < 3 * (p.height - top); i += 3 * LANES) {
+            lanes sum[3][3] = {};
+            for (int k = 0; k < depth; ++k) {
+                const double* const column = head + k * p.stride;
+                for (int v = 0; v < 3; ++v) {
+                    const lanes part = *(const lanes*)(column + i + v * LANES);
+                    for (int c = 0; c < 3; ++c) sum[c][v] += part * column[c];
+                }
+            }
+            for (int c = 0; c < 3; ++c)
+                for (int v = 0; v < 3; ++v) *(lanes*)(work + c * pitch + i + v * LANES) = sum[c][v];
+        }
+    };
+    for (int s = 0; s < supernodes; ++s) {
+        const Panel p = panel(s);
+        for (int j = 0; j < p.width; ++j) {
+            product(p, j, 3 * j);
+            double* __restrict a = p.values + 3 * j * p.stride + 3 * j;
+            double* __restrict b = a + p.stride;
+            double* __restrict c = b + p.stride;
+            const double *__restrict u = work, *__restrict v = u + pitch, *__restrict w = v + pitch;
+            const double d0 = a[0] - u[0], r0 = 1.0 / sqrt(d0);
+            const double l10 = (a[1] - u[1]) * r0, l20 = (a[2] - u[2]) * r0;
+            const double d1 = b[1] - v[1] - l10 * l10, r1 = 1.0 / sqrt(d1);
+            const double l21 = (b[2] - v[2] - l20 * l10) * r1;
+            const double d2 = c[2] - w[2] - l20 * l20 - l21 * l21, r2 = 1.0 / sqrt(d2);
+            if (!(d0 > 0.0 && d1 > 0.0 && d2 > 0.0)) return 0;
+            for (int i = 0; i < 3 * (p.height - j); ++i) {
+                a[i] = (a[i] - u[i]) * r0;
+                b[i] = (b[i] - v[i] - a[i] * l10) * r1;
+                c[i] = (c[i] - w[i] - a[i] * l20 - b[i] * l21) * r2;
+            }
+        }
+        int* const relative = f.relative.data;
+        Panel q = p;
+        for (int j = p.width; j < p.height; ++j) {
+            if (p.rows[j] >= q.first + q.width) {
+                q = panel(f.supernode.data[p.rows[j]]);
+                for (int i = j, k = 0; i < p.height; ++i) {
+                    while (q.rows[k] != p.rows[i]) ++k;
+                    relative[i] = 3 * k;
+                }
+            }
+            product(p, j, 3 * p.width);
+            double* const column = q.values + 3 * (p.rows[j] - q.first) * q.stride;
+            for (int i = j; i < p.height; ++i)
+                for (int c = 0; c < 3; ++c) {
+                    double* __restrict to = column + c * q.stride + relative[i];
+                    const double* __restrict from = work + c * pitch + 3 * (i - j);
+                    for (int r = 0; r < 3; ++r) to[r] -= from[r];
+                }
+        }
+    }
+    return 1;
+"""
+
+_SOLVE = """
+    double* const y = x.data;
+    auto gather = [&](const Panel& p) {
+        for (int i = 0; i < p.height; ++i)
+            for (int r = 0; r < 3; ++r) work[3 * i + r] = y[3 * p.rows[i] + r];
+    };
+    auto scatter = [&](const Panel& p, int height) {
+        for (int i = 0; i < height; ++i)
+            for (int r = 0; r < 3; ++r) y[3 * p.rows[i] + r] = work[3 * i + r];
+    };
+    for (int s = 0; s < supernodes; ++s) {
+        const Panel p = panel(s);
+        gather(p);
+        for (int k = 0; k < 3 * p.width; k += 3) {
+            const double *__restrict a = p.values + k * p.stride, *__restrict b = a + p.stride;
+            const double* __restrict c = b + p.stride;
+            const double u = work[k] /= a[k];
+            const double v = work[k + 1] = (work[k + 1] - u * a[k + 1]) / b[k + 1];
+            const double w = work[k + 2] = (work[k + 2] - u * a[k + 2] - v * b[k + 2]) / c[k + 2];
+            for (int i = k + 3; i < p.stride; ++i) work[i] -= u * a[i] + v * b[i] + w * c[i];
+        }
+        scatter(p, p.height);
+    }
+    for (int s = supernodes - 1; s >= 0; --s) {
+        const Panel p = panel(s);
+        gather(p);
+        for (int k = 3 * p.width - 3; k >= 0; k -= 3) {
+            const double *a = p.values + k * p.stride, *b = a + p.stride, *c = b + p.stride;
+            double u = 0.0, v = 0.0, w = 0.0;
+            for (int i = k + 3; i < p.stride; ++i) {
+#if !defined(__CUDA_ARCH__)
+#pragma clang fp reassociate(on)
+#endif
+                u += a[i] * work[i];
+                v += b[i] * work[i];
+                w += c[i] * work[i];
+            }
+            w = work[k + 2] = (work[k + 2] - w) / c[k + 2];
+            v = work[k + 1] = (work[k + 1] - v - w * b[k + 2]) / b[k + 1];
+            work[k] = (work[k] - u - v * a[k + 1] - w * a[k + 2]) / a[k];
+        }
+        scatter(p, p.width);
+    }
+"""
+
+
+@wp.func_native(_PRELUDE + _FACTORISE)
+def _factorise(f: Factor) -> int: ...
+
+
+@wp.func_native(_PRELUDE + _SOLVE)
+def _solve(f: Factor, x: wp.array[real]): ...
+
+
+@wp.kernel
+def factorise(factor: Factor, positive: wp.array[int]):
+    """Replace the matrix in the panels by its factor. One thread."""
+    positive[0] = _factorise(factor)
+
+
+@wp.kernel
+def solve(factor: Factor, x: wp.array[real]):
+    """Replace a right-hand side, in the order of the columns, by the solution. One thread."""
+    _solve(factor, x)
+
+
+def allocate(structure: Structure) -> Any:
+    widths, heights = np.diff(structure.first_column), np.diff(structure.first_row)
+    first_value = np.append(0, np.cumsum(9 * widths * heights))
+    factor = Factor()
+    factor.first_column = upload(structure.first_column, int, "cpu")
+    factor.first_row = upload(structure.first_row, int, "cpu")
+    factor.first_value = upload(first_value, wp.int64, "cpu")
+    factor.rows = upload(structure.rows, int, "cpu")
+    factor.supernode = upload(np.repeat(np.arange(len(widths)), widths), int, "cpu")
+    factor.values = wp.empty(int(first_value[-1]) + _OVERRUN, dtype=real, device="cpu")
+    factor.work = wp.zeros(3 * (3 * int(heights.max()) + _OVERRUN), dtype=real, device="cpu")
+    factor.relative = wp.zeros(int(heights.max()), dtype=int, device="cpu")
+    return factor

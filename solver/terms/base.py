@@ -1,0 +1,60 @@
+"""What the minimiser asks of a term of the energy."""
+
+from typing import Any, Protocol
+
+import numpy as np
+import warp as wp
+
+from ...model.arrays import Ints
+from ..linear.blocks import Blocks
+from ..state import upload
+from ..sweeps import Colouring
+
+
+class Term(Protocol):
+    """Each method works at `nodes.x` and adds to what the other terms left."""
+
+    def begin_step(self) -> None:
+        """Note what the term needs to know of the start of the step."""
+
+    def add_energy(self) -> None: ...
+
+    def linearise(self) -> None:
+        """Add the gradient, and a positive semi-definite Hessian."""
+
+    def add_local(self, colour: int) -> None:
+        """Add the gradient and their own Hessian block for the nodes of one colour."""
+
+
+class ElementTerm:
+    """A term that is a sum over elements with a fixed number of nodes each.
+
+    A subclass names four kernels. Each takes the nodes and the term's data; the last two also take the matrix's slots
+    and values, and the corners to work on.
+    """
+
+    kernels: tuple[Any, Any, Any, Any]
+
+    def __init__(self, nodes: Any, data: Any, stencil: Ints, blocks: Blocks, colouring: Colouring) -> None:
+        self._arguments = [nodes, data]
+        self._count = len(stencil)
+        self._device = nodes.x.device
+        self._matrix = [blocks.slots(stencil), blocks.values]
+        colours = np.where(stencil >= 0, colouring.colours[stencil], -1).ravel()
+        self._corners = [upload(np.flatnonzero(colours == c), int, self._device) for c in range(colouring.count)]
+
+    def _launch(self, kernel: Any, *more: Any, count: int | None = None) -> None:
+        dim = self._count if count is None else count
+        wp.launch(kernel, dim, [*self._arguments, *more], device=self._device)
+
+    def begin_step(self) -> None:
+        self._launch(self.kernels[0])
+
+    def add_energy(self) -> None:
+        self._launch(self.kernels[1])
+
+    def linearise(self) -> None:
+        self._launch(self.kernels[2], *self._matrix)
+
+    def add_local(self, colour: int) -> None:
+        self._launch(self.kernels[3], self._corners[colour], count=len(self._corners[colour]))

@@ -1,0 +1,64 @@
+"""What acts on each node alone: inertia, gravity and the pull of a soft pin."""
+
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from ..linear.blocks import Blocks
+from ..state import HALF, MODULE_OPTIONS, Nodes, identity, mat33
+from ..sweeps import Colouring
+from .base import ElementTerm
+
+wp.set_module_options(MODULE_OPTIONS)
+
+
+@wp.func
+def _pin(nodes: Nodes, i: int):
+    return wp.lerp(nodes.source[i], nodes.target[i], nodes.step[0].progress)
+
+
+@wp.func
+def _inertia(nodes: Nodes, i: int):
+    return nodes.mass[i] / (nodes.step[0].lever * nodes.step[0].lever)
+
+
+@wp.func
+def _add(nodes: Nodes, i: int, blocks: wp.array[mat33]):
+    force = _inertia(nodes, i) * (nodes.x[i] - nodes.coast[i]) + nodes.pull[i] * (nodes.x[i] - _pin(nodes, i))
+    wp.atomic_add(nodes.gradient, i, force)
+    wp.atomic_add(blocks, i, (_inertia(nodes, i) + nodes.pull[i]) * identity())
+
+
+@wp.kernel
+def _begin(nodes: Nodes, _: int):
+    i = wp.tid()
+    step = nodes.step[0]
+    nodes.origin[i] = nodes.start[i] + step.memory * nodes.last_move[i]
+    velocity = nodes.velocity[i] + step.memory * nodes.last_kick[i]
+    nodes.coast[i] = nodes.origin[i] + step.lever * (velocity + step.lever * step.gravity)
+
+
+@wp.kernel
+def _energy(nodes: Nodes, _: int):
+    i = wp.tid()
+    if nodes.held[i] == 0:
+        inertial = _inertia(nodes, i) * wp.length_sq(nodes.x[i] - nodes.coast[i])
+        wp.atomic_add(nodes.energy, 0, HALF * (inertial + nodes.pull[i] * wp.length_sq(nodes.x[i] - _pin(nodes, i))))
+
+
+@wp.kernel
+def _linearise(nodes: Nodes, _: int, slots: wp.array3d[int], blocks: wp.array[mat33]):
+    _add(nodes, wp.tid(), blocks)
+
+
+@wp.kernel
+def _local(nodes: Nodes, _: int, members: wp.array[int]):
+    _add(nodes, members[wp.tid()], nodes.local)
+
+
+class Inertia(ElementTerm):
+    kernels = (_begin, _energy, _linearise, _local)
+
+    def __init__(self, nodes: Any, blocks: Blocks, colours: Colouring) -> None:
+        super().__init__(nodes, 0, np.arange(blocks.count)[:, None], blocks, colours)

@@ -1,0 +1,196 @@
+"""Stretch and shear of cloth triangles."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from ...model import geometry
+from ...model.arrays import Floats, Ints
+from ...model.cloth import Cloth
+from ..linear.blocks import Blocks
+from ..state import HALF, MODULE_OPTIONS, ONE, TINY, ZERO, Nodes, identity, mat33, real, upload, vec3
+from ..sweeps import Colouring
+from . import wrinkling
+from .base import ElementTerm
+from .wrinkling import Law
+
+wp.set_module_options(MODULE_OPTIONS)
+
+
+@wp.struct
+class Triangles:
+    corners: wp.array[wp.vec3i]
+    area: wp.array[real]
+    along_warp: wp.array[vec3]  # the slope of each corner's shape function
+    along_weft: wp.array[vec3]
+    material: wp.array[int]
+    laws: wp.array[Law]
+    start_strain: wp.array[vec3]
+    tangent: wp.array[mat33]  # of the last linearisation
+
+
+@wp.func
+def _yarns(data: Triangles, t: int, x: wp.array[vec3]):
+    """What a unit of warp yarn and of weft yarn have become."""
+    c = data.corners[t]
+    first = x[c[1]] - x[c[0]]
+    second = x[c[2]] - x[c[0]]
+    a = data.along_warp[t]
+    b = data.along_weft[t]
+    return a[1] * first + a[2] * second, b[1] * first + b[2] * second
+
+
+@wp.func
+def _half_metric(u: vec3, v: vec3):
+    uu = wp.dot(u, u)
+    vv = wp.dot(v, v)
+    return HALF * vec3(HALF * (uu + vv), HALF * (uu - vv), wp.dot(u, v))
+
+
+@wp.func
+def _strain(u: vec3, v: vec3):
+    return _half_metric(u, v) - vec3(HALF, ZERO, ZERO)
+
+
+@wp.func
+def _damped_strain(nodes: Nodes, data: Triangles, t: int, law: Law, u: vec3, v: vec3):
+    """Strain plus damping times strain rate, and its slope by the strain."""
+    rate = law.damping / nodes.step[0].duration
+    strain = _strain(u, v)
+    return strain + rate * (strain - data.start_strain[t]), ONE + rate
+
+
+@wp.func
+def _jacobian(data: Triangles, t: int, corner: int, u: vec3, v: vec3):
+    a = HALF * data.along_warp[t][corner]
+    b = HALF * data.along_weft[t][corner]
+    return wp.matrix_from_rows(a * u + b * v, a * u - b * v, a * v + b * u)
+
+
+@wp.func
+def _tension(stress: vec3):
+    """The stress without its compressive part, which would make the Hessian indefinite."""
+    radius = wp.sqrt(stress[1] * stress[1] + stress[2] * stress[2])
+    if stress[0] >= radius:
+        return stress
+    peak = HALF * wp.max(stress[0] + radius, ZERO)
+    return vec3(peak, stress[1] * peak / (radius + TINY), stress[2] * peak / (radius + TINY))
+
+
+@wp.func
+def _geometric_stiffness(data: Triangles, t: int, i: int, j: int, tension: vec3):
+    a = data.along_warp[t]
+    b = data.along_weft[t]
+    return HALF * wp.dot(tension, vec3(a[i] * a[j] + b[i] * b[j], a[i] * a[j] - b[i] * b[j], a[i] * b[j] + b[i] * a[j]))
+
+
+@wp.func
+def _is_held(nodes: Nodes, c: wp.vec3i):
+    return nodes.held[c[0]] + nodes.held[c[1]] + nodes.held[c[2]] == 3
+
+
+@wp.kernel
+def _begin(nodes: Nodes, data: Triangles):
+    t = wp.tid()
+    u, v = _yarns(data, t, nodes.start)
+    data.start_strain[t] = _strain(u, v)
+
+
+@wp.kernel
+def _energy(nodes: Nodes, data: Triangles):
+    t = wp.tid()
+    if _is_held(nodes, data.corners[t]):
+        return
+    law = data.laws[data.material[t]]
+    u, v = _yarns(data, t, nodes.x)
+    strain, gain = _damped_strain(nodes, data, t, law, u, v)
+    wp.atomic_add(nodes.energy, 0, data.area[t] * wrinkling.energy_density(law, strain) / gain)
+
+
+@wp.kernel
+def _linearise(nodes: Nodes, data: Triangles, slots: wp.array3d[int], blocks: wp.array[mat33]):
+    t = wp.tid()
+    c = data.corners[t]
+    if _is_held(nodes, c):
+        return
+    law = data.laws[data.material[t]]
+    u, v = _yarns(data, t, nodes.x)
+    strain, gain = _damped_strain(nodes, data, t, law, u, v)
+    stress, tangent = wrinkling.stress_and_tangent(law, strain)
+    stress *= data.area[t]
+    tangent *= data.area[t] * gain
+    data.tangent[t] = tangent
+    tension = _tension(stress)
+    for i in range(3):
+        row = wp.transpose(_jacobian(data, t, i, u, v))
+        wp.atomic_add(nodes.gradient, c[i], row * stress)
+        row = row * tangent
+        for j in range(3):
+            if slots[t, i, j] >= 0:
+                block = row * _jacobian(data, t, j, u, v) + _geometric_stiffness(data, t, i, j, tension) * identity()
+                wp.atomic_add(blocks, slots[t, i, j], block)
+
+
+@wp.kernel
+def _local(nodes: Nodes, data: Triangles, corners: wp.array[int]):
+    t = corners[wp.tid()] // 3
+    i = corners[wp.tid()] % 3
+    node = data.corners[t][i]
+    if nodes.held[node] != 0:
+        return
+    law = data.laws[data.material[t]]
+    u, v = _yarns(data, t, nodes.x)
+    strain, gain = _damped_strain(nodes, data, t, law, u, v)
+    stress = wrinkling.stress(law, strain)
+    jacobian = _jacobian(data, t, i, u, v)
+    # The taut stiffness bounds the true one, so a node cannot overshoot from slack into tension.
+    block = gain * wp.transpose(jacobian) * law.elasticity * jacobian
+    block += _geometric_stiffness(data, t, i, i, _tension(stress)) * identity()
+    wp.atomic_add(nodes.gradient, node, data.area[t] * (stress * jacobian))
+    wp.atomic_add(nodes.local, node, data.area[t] * block)
+
+
+@wp.kernel
+def _second_order(nodes: Nodes, data: Triangles):
+    t = wp.tid()
+    c = data.corners[t]
+    if _is_held(nodes, c):
+        return
+    u, v = _yarns(data, t, nodes.x)
+    du, dv = _yarns(data, t, nodes.direction)
+    stress = data.tangent[t] * _half_metric(du, dv)
+    for i in range(3):
+        wp.atomic_add(nodes.gradient, c[i], stress * _jacobian(data, t, i, u, v))
+
+
+def shape_slopes(cloth: Cloth) -> Floats:
+    """The gradient of each corner's shape function in the rest shape, along warp and weft: (triangles, 3, 2)."""
+    corners = cloth.rest_points[cloth.triangles]
+    flat = np.einsum("tck,tdk->tcd", corners[:, 1:] - corners[:, :1], np.stack(cloth.yarn_directions(), axis=1))
+    slopes = np.linalg.inv(flat).transpose(0, 2, 1)
+    return np.concatenate([-slopes.sum(axis=1, keepdims=True), slopes], axis=1)
+
+
+class Membrane(ElementTerm):
+    kernels = (_begin, _energy, _linearise, _local)
+
+    def __init__(self, nodes: Any, cloths: Sequence[Cloth], corners: Ints, blocks: Blocks, colours: Colouring) -> None:
+        device = nodes.x.device
+        slopes = np.concatenate([shape_slopes(cloth) for cloth in cloths])
+        areas = [geometry.triangle_areas(cloth.rest_points, cloth.triangles) for cloth in cloths]
+        data = Triangles()
+        data.corners = upload(corners, wp.vec3i, device)
+        data.area = upload(np.concatenate(areas), real, device)
+        data.along_warp = upload(slopes[:, :, 0], vec3, device)
+        data.along_weft = upload(slopes[:, :, 1], vec3, device)
+        data.material = upload(np.repeat(np.arange(len(cloths)), [len(a) for a in areas]), int, device)
+        data.laws = wp.array([wrinkling.law_of(cloth.material) for cloth in cloths], dtype=Law, device=device)
+        data.start_strain = wp.zeros(len(corners), dtype=vec3, device=device)
+        data.tangent = wp.zeros(len(corners), dtype=mat33, device=device)
+        super().__init__(nodes, data, corners, blocks, colours)
+
+    def add_second_order(self) -> None:
+        """Add to the gradient the force of the stretch that `nodes.direction` causes by turning triangles."""
+        self._launch(_second_order)

@@ -1,0 +1,241 @@
+"""One world under way: its state, the size of its steps, and what it reports."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from ..model import geometry
+from ..model.arrays import Floats, Ints
+from ..model.cloth import Cloth
+from ..model.colliders import Collider
+from ..model.engine import Diagnostics, Failure
+from ..model.errors import InputError
+from ..model.materials import STANDARD_GRAVITY
+from ..model.scene import Scene
+from . import stepping
+from .contact.term import Contact
+from .layout import Layout
+from .linear.blocks import Blocks
+from .linear.direct import DirectSolver
+from .linear.iterative import IterativeSolver
+from .minimise import P, LinearSolver, Minimiser, Outcome
+from .state import Nodes, Step, real, upload, vec3
+from .sweeps import Colouring
+from .terms.base import Term
+from .terms.bending import Bending, patch_stencil
+from .terms.drag import Drag
+from .terms.inertia import Inertia
+from .terms.membrane import Membrane
+
+_MOST_HALVINGS = 6
+_SOFT_PIN_SAG = 0.01
+"""Pins of weight 0.5 carry their asset with this much sag [m]."""
+_REST_SPEED = 1e-3
+"""In sizes of the asset per second."""
+_REST_IMBALANCE = 1e-3
+"""In each node's weight."""
+_REST_TIME = 0.125
+
+
+@dataclass(frozen=True)
+class Quality:
+    tolerance: float
+    """The error that a step may leave, in sizes of the asset per second."""
+    settling_step: float
+    moving_step: float
+
+
+class World:
+    """A `Simulation` in the Warp solver."""
+
+    def __init__(self, scene: Scene, quality: Quality, device: Any, *, iterative: bool) -> None:
+        self._scene, self._quality, self._device, self._iterative = scene, quality, device, iterative
+        layout = self._layout = Layout(scene)
+        nodes = self.nodes = _nodes_of(layout, device)
+        corners = layout.triangles[: layout.soft_triangles]
+        patches = patch_stencil(corners)
+        self.blocks = blocks = Blocks(layout.soft_nodes, [patches], device)
+        self.colouring = colouring = Colouring(blocks)
+        membrane = Membrane(nodes, scene.assets, corners, blocks, colouring)
+        self._bending = Bending(nodes, scene.assets, patches, blocks, colouring)
+        self.contact = Contact(nodes, layout, colouring)
+        self.contact.reset(layout.tangled(layout.points))
+        self.terms: list[Term] = [Inertia(nodes, blocks, colouring), membrane, self._bending, self.contact]
+        if scene.air_density > 0:
+            self.terms.append(Drag(nodes, scene.air_density, corners, blocks, colouring))
+        self._sizes = layout.per_node([_size(asset) for asset in scene.assets], 1.0)
+        tolerance = upload(quality.tolerance * self._sizes, real, device)
+        self.minimiser = Minimiser(nodes, self.terms, membrane, self.contact, blocks, colouring, tolerance)
+        self._linear = self._new_linear_solver()
+        self._targets = layout.points.copy()
+        self._frame = self._steps = self._iterations = self._halvings = 0
+        self._last_duration = self._quiet_time = self._residual = 0.0
+        self._failures: list[Failure] = []
+
+    def _new_linear_solver(self) -> LinearSolver:
+        if self._iterative:
+            return IterativeSolver(self.nodes, self.blocks, self.colouring)
+        return DirectSolver(self.nodes, self.blocks)
+
+    def step(self) -> None:
+        if self._failures:
+            return
+        self._frame += 1
+        self.nodes.target.assign(self._targets)
+        longest = self._quality.settling_step if self._scene.settle else self._quality.moving_step
+        ticks = math.ceil(1 / (self._scene.fps * longest) - 1e-9) << _MOST_HALVINGS
+        done = 0
+        while done < ticks:
+            span = 1 << (_MOST_HALVINGS - self._halvings)
+            duration = span / (ticks * self._scene.fps)
+            self.begin_step(duration, (done + span) / ticks)
+            outcome = self.minimiser.solve(self._linear)
+            if P["verbose"]: print("frame", self._frame, "dt", duration, outcome)
+            self._iterations += outcome.iterations
+            if outcome.solved:
+                self._accept(duration, outcome)
+                done += span
+                if self._halvings and done % (2 * span) == 0 and outcome.iterations <= P.get("grow",15):
+                    self._halvings -= 1
+            elif self._halvings < _MOST_HALVINGS:
+                self.contact.abandon_step()
+                self._halvings += 1
+            else:
+                self._fail()
+                return
+        wp.copy(self.nodes.source, self.nodes.target)
+
+    def begin_step(self, duration: float, progress: float) -> None:
+        """Set up a step that ends when `progress` of the frame is done, with a first trial."""
+        ratio = 0.0 if self._scene.settle or not self._last_duration else duration / self._last_duration
+        step = Step()
+        step.duration, step.progress = duration, progress
+        step.lever = duration * (1 + ratio) / (1 + 2 * ratio)
+        step.memory = ratio**2 / (1 + 2 * ratio)
+        step.gravity, step.wind = vec3(*self._scene.gravity), vec3(*self._scene.wind)
+        self.nodes.step.assign([step])
+        for term in self.terms:
+            term.begin_step()
+        wp.launch(stepping.guess, len(self.nodes.x), [self.nodes, P.get("mom",0.0)], device=self._device)
+
+    def _accept(self, duration: float, outcome: Outcome) -> None:
+        self.contact.finish_step()
+        wp.launch(stepping.accept, len(self.nodes.x), [self.nodes], device=self._device)
+        self._steps += 1
+        self._last_duration = duration
+        self._residual = outcome.residual / duration
+        self._quiet_time = self._quiet_time + duration if self._is_quiet(duration) else 0.0
+
+    def _is_quiet(self, duration: float) -> bool:
+        """Slow, with no force left to speed it up, and no creep hidden by internal damping."""
+        soft = slice(self._layout.soft_nodes)
+        creep = 1 + self._scene.fps * max(asset.material.damping for asset in self._scene.assets)
+        speed = np.linalg.norm(self.nodes.velocity.numpy()[soft], axis=1) / self._sizes[soft]
+        acceleration = np.linalg.norm(self.nodes.last_kick.numpy()[soft], axis=1).max() / duration
+        weight = max(math.hypot(*self._scene.gravity), 1e-4)
+        return bool(creep * speed.max() < _REST_SPEED and acceleration < _REST_IMBALANCE * weight)
+
+    def _fail(self) -> None:
+        layout = self._layout
+        worst, cause = self.contact.overloaded(), "it is pinched, or pulled through something"
+        if not len(worst):
+            moves = np.nan_to_num(np.linalg.norm(self.nodes.direction.numpy()[: layout.soft_nodes], axis=1), nan=np.inf)
+            worst, cause = np.argsort(-moves, kind="stable"), "the solver did not reach its tolerance"
+        body = int(layout.body[worst[0]])
+        vertices = worst[layout.body[worst] == body][:5] - layout.starts[body]
+        x, y, z = map(float, self.positions(body)[vertices[0]])
+        name = self._scene.assets[body].name
+        self._failures.append(Failure(self._frame, name, tuple(map(int, vertices)), (x, y, z), cause))
+
+    def positions(self, asset: int) -> Floats:
+        return np.asarray(self.nodes.start.numpy()[self._layout.nodes_of(asset)] + self._layout.centre)
+
+    def velocities(self, asset: int) -> Floats:
+        return np.array(self.nodes.velocity.numpy()[self._layout.nodes_of(asset)])
+
+    def set_state(self, asset: int, positions: Floats, velocities: Floats) -> None:
+        """Also clears the history of contacts and any failure. Pins now hold where their vertices are put."""
+        cloth, own = self._scene.assets[asset], self._layout.nodes_of(asset)
+        _check_points(cloth.name, len(cloth.points), positions, velocities)
+        start, velocity = np.array(self.nodes.start.numpy()), np.array(self.nodes.velocity.numpy())
+        start[own], velocity[own] = positions - self._layout.centre, velocities
+        source = np.array(self.nodes.source.numpy())
+        source[own] = self._targets[own] = start[own]
+        self.nodes.source.assign(source)
+        self.nodes.start.assign(start)
+        self.nodes.velocity.assign(velocity)
+        self.contact.reset(self._layout.tangled(start))
+        self._bending.forget()
+        self._last_duration = self._quiet_time = 0.0
+        self._halvings = 0
+        self._failures.clear()
+
+    def move_collider(self, index: int, collider: Collider) -> None:
+        own = self._layout.nodes_of(len(self._scene.assets) + index)
+        self._move(own, self._layout.collider_points(index, collider), collider.name)
+
+    def move_pins(self, asset: int, vertices: Ints, targets: Floats) -> None:
+        cloth = self._scene.assets[asset]
+        if not np.isin(vertices, cloth.pinned).all():
+            raise InputError(f"{cloth.name}: only pinned vertices can be moved; give these a pin weight")
+        self._move(self._layout.starts[asset] + vertices, targets - self._layout.centre, cloth.name)
+
+    def _move(self, which: slice | Ints, targets: Floats, name: str) -> None:
+        _check_points(name, len(self._targets[which]), targets)
+        if not np.array_equal(self._targets[which], targets):
+            self._targets[which] = targets
+            self._quiet_time = 0.0
+
+    def diagnostics(self) -> Diagnostics:
+        assets = len(self._scene.assets)
+        return Diagnostics(
+            masses=tuple(map(float, np.bincount(self._layout.body, self.nodes.mass.numpy())[:assets])),
+            self_contact=self._scene.self_collision,
+            converged=not self._failures,
+            residual=self._residual,
+            balanced=self._quiet_time >= _REST_TIME - 1e-9,
+            stopped=bool(self._failures),
+            failures=tuple(self._failures),
+            contact_forces=self.contact.forces()[assets:],
+            steps=self._steps,
+            iterations=self._iterations,
+            notes=tuple(self._layout.notes),
+        )
+
+    def close(self) -> None:
+        """Warp frees the arrays with their last reference."""
+
+
+def _check_points(name: str, count: int, *arrays: Floats) -> None:
+    for array in arrays:
+        if np.shape(array) != (count, 3) or not np.isfinite(array).all():
+            raise InputError(f"{name}: got values of shape {np.shape(array)}; give finite ones of shape ({count}, 3)")
+
+
+def _size(cloth: Cloth) -> float:
+    return float(np.linalg.norm(np.ptp(cloth.rest_points, axis=0)))
+
+
+def _soft_pins(cloth: Cloth) -> Floats | float:
+    if cloth.pin is None or not len(cloth.pinned):
+        return 0.0
+    weight = np.where(cloth.pin < 1, cloth.pin.clip(0), 0.0)
+    return cloth.mass * STANDARD_GRAVITY / (_SOFT_PIN_SAG * len(cloth.pinned)) * weight / (1 - weight)
+
+
+def _nodes_of(layout: Layout, device: Any) -> Any:
+    assets = layout.scene.assets
+    nodes = Nodes()
+    sizes = {"step": 1, "energy": 1}
+    for name, variable in Nodes.vars.items():
+        setattr(nodes, name, wp.zeros(sizes.get(name, len(layout.points)), dtype=variable.type.dtype, device=device))
+    areas = [geometry.vertex_areas(asset.rest_points, asset.triangles) for asset in assets]
+    nodes.mass.assign(layout.per_node([a.material.areal_density * area for a, area in zip(assets, areas, strict=True)]))
+    nodes.held.assign(layout.per_node([a.pin is not None and a.pin >= 1 for a in assets], 1.0).astype(np.int32))
+    nodes.pull.assign(layout.per_node([_soft_pins(asset) for asset in assets]))
+    for positions in (nodes.source, nodes.target, nodes.start, nodes.x):
+        positions.assign(layout.points)
+    return nodes
