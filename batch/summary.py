@@ -85,7 +85,7 @@ def _measured(piece: Record) -> str:
         rigidity = piece["implied_bending_rigidity_N_m"]
         return f"droop {piece['chord_angle_deg']:.1f}°" + (f", implies {rigidity * 1e6:.3g} µN·m" if rigidity else "")
     if piece.get("elongation") is not None:
-        return f"elongation {piece['elongation']:.2%}"
+        return f"elongation {piece['elongation']:.2%}" if piece["elongation"] >= 0 else "hangs slack"
     if piece.get("height_m") is not None:
         return f"height {piece['height_m'] * 100:.1f} cm"
     return ""

@@ -1,6 +1,8 @@
 """What all tests share."""
 
+import json
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -14,3 +16,40 @@ def packs():
     if not folder.is_dir():
         pytest.skip("no maillage packs: set DRAPELAB_PACKS to a folder of them")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _own_presets(tmp_path_factory, monkeypatch):
+    """Keep tests away from the presets of whoever runs them."""
+    monkeypatch.setenv("DRAPELAB_PRESETS", str(tmp_path_factory.mktemp("presets")))
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    errors: list[str]
+    """The lines on standard error that Drapelab wrote as errors."""
+
+    def report(self, path="drapelab_out/drop_test.json"):
+        def refuse(constant):
+            raise AssertionError(f"{constant} is not JSON")
+
+        return json.loads(Path(path).read_text(encoding="utf-8"), parse_constant=refuse)
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capfd):
+    """Runs `drapelab` in this process, in an empty folder."""
+    from drapelab.batch.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*args):
+        capfd.readouterr()
+        status = main([str(arg) for arg in args])
+        out, err = capfd.readouterr()
+        assert "Traceback" not in out + err and "\r" not in err
+        return Finished(status, out, [line for line in err.splitlines() if line.startswith("drapelab: ")])
+
+    return run
