@@ -210,6 +210,6 @@ def _row(name: str, values: dict[str, float], notes: list[str]) -> Row:
             # A yarn value that is out of range must be the one that Fabric names.
             values[mean] = math.sqrt(math.prod(values[k] if 0 < values[k] < math.inf else 1 for k in pair))
     if "shear_stiffness" not in values:
-        notes.append(f"{name} has no shear stiffness, so it shears as an isotropic sheet does, far less than a woven")
+        notes.append(f"{name} has no shear stiffness, so it is taken as isotropic, far stiffer in shear than a woven")
     measured = values.pop(_DRAPE, None)
     return Row(name=name, fabric=Fabric(name=name, **values), drape_coefficient=measured)

@@ -29,7 +29,7 @@ def texture(item: Item, seed: int, index: int) -> NDArray[np.uint8]:
     colour = ground + _print(item.pattern, x / width, y / width, inset / width)[..., None] * (accent - ground)
     yarns = 1 + random.normal(0, 0.012, (rows, 1)) + random.normal(0, 0.012, (1, columns))
     shade = yarns * np.where(inset < item.hem, 0.85, 1.0)
-    return np.round(255 * np.clip(colour * shade[..., None], 0, 1)).astype(np.uint8)
+    return np.asarray(np.round(255 * np.clip(colour * shade[..., None], 0, 1)), np.uint8)
 
 
 def _print(pattern: str, x: Floats, y: Floats, inset: Floats) -> Floats:

@@ -196,7 +196,7 @@ def _outline(prim: Usd.Prim, code: float) -> Floats:
 
 def _hull(points: Floats) -> Ints:
     hull = ConvexHull(points)
-    triangles = hull.simplices.astype(np.int64)
+    triangles = np.array(hull.simplices, np.int64)
     inward = (geometry.area_vectors(points, triangles) * hull.equations[:, :3]).sum(axis=1) < 0
     triangles[inward] = triangles[inward, ::-1]
     return triangles

@@ -96,7 +96,7 @@ class MeshData:
         count, place = places.get(interpolation, places["vertex"])
         if len(values) != count:
             raise InputError(f"{name} has {len(values)} values, but {interpolation} needs {count}; make them match")
-        return values[place]
+        return np.take(values, place, axis=0)
 
     def weights(self, name: str) -> Floats:
         """A scalar primvar at each vertex: the largest among its corners, and 0 where there is none."""

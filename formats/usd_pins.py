@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from pxr import Usd
+from pxr import Sdf, Usd
 
 from ..model import geometry
 from ..model.arrays import Floats, Ints
@@ -39,10 +39,7 @@ def read_attachments(mesh: MeshData, candidates: list[Usd.Prim], units: Units, n
     found = []
     for prim in sorted(candidates, key=lambda prim: prim.GetTypeName() == "PhysicsAttachment"):
         prefix = "omniphysics" if prim.GetTypeName().startswith("Omni") else "physics"
-        sources, targets = (
-            relation.GetForwardedTargets() if (relation := prim.GetRelationship(f"{prefix}:src{k}")) else []
-            for k in (0, 1)
-        )
+        sources, targets = _targets(prim, f"{prefix}:src0"), _targets(prim, f"{prefix}:src1")
         if not own & {*sources, *targets} or authored(prim, f"{prefix}:attachmentEnabled", units.start) is False:
             continue
         kinds = [authored(prim, f"physics:type{k}", units.start) for k in (0, 1)]
@@ -59,6 +56,11 @@ def read_attachments(mesh: MeshData, candidates: list[Usd.Prim], units: Units, n
             if stiffness is not None and np.isfinite(stiffness):
                 notes.append(f"attachment {prim.GetPath()} holds rigidly; its stiffness is not used")
     return found
+
+
+def _targets(prim: Usd.Prim, name: str) -> list[Sdf.Path]:
+    relation = prim.GetRelationship(name)
+    return list(relation.GetForwardedTargets()) if relation else []
 
 
 def _read(prim: Usd.Prim, mesh: MeshData, target: Usd.Prim, units: Units) -> Attachment:

@@ -42,7 +42,12 @@ def open_stage(path: Path) -> Iterator[Usd.Stage]:
     if path.suffix.lower() not in USD_SUFFIXES:
         raise InputError(f"{path}: not a USD file; give a {', '.join(USD_SUFFIXES)} file")
     with quietly(path, "cannot be read, it may be truncated or damaged; copy or export it again"):
-        yield Usd.Stage.Open(str(path.absolute()))
+        stage = Usd.Stage.Open(str(path.absolute()))
+        # USD hands back a layer that anything still holds, even if its file has changed since.
+        for layer in stage.GetUsedLayers():
+            if layer and not layer.anonymous and not layer.dirty:
+                layer.Reload()
+        yield stage
 
 
 @contextmanager
@@ -83,7 +88,7 @@ class Units:
     def world(self, prim: Usd.Prim, code: float | None = None) -> Floats:
         """From a prim's own space to metres with Z up, as a 4×4 matrix that acts on column vectors."""
         cache = UsdGeom.XformCache(self.start if code is None else code)
-        matrix = np.array(cache.GetLocalToWorldTransform(prim)).T
+        matrix: Floats = np.array(cache.GetLocalToWorldTransform(prim)).T
         require_finite(matrix, "the transform")
         return self.to_si @ matrix
 
@@ -100,7 +105,7 @@ class Units:
             span = max(max(turning) - self.start, 0)
             step = max(self.codes_per_second / _SAMPLES_PER_SECOND, span / _MOST_SAMPLES)
             codes += [*turning, *(self.start + np.arange(0, span, step))]
-        rising = np.unique([code for code in codes if code >= self.start])
+        rising: Floats = np.unique([code for code in codes if code >= self.start])
         return rising[np.append(True, np.diff(rising) > 1e-9)]
 
 

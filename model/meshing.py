@@ -175,7 +175,7 @@ def _circles(stops: list[float], vertices: int) -> tuple[Floats, Ints]:
 
 def _delaunay(flat: Floats) -> Ints:
     """SciPy orients plane triangles counter-clockwise."""
-    return Delaunay(flat).simplices.astype(np.int64)
+    return np.asarray(Delaunay(flat).simplices, np.int64)
 
 
 def _relax(flat: Floats, triangles: Ints, held: Bools) -> Floats:

@@ -52,7 +52,8 @@ def against_winding(triangles: Ints) -> Bools:
     components, labels = connected_components(graph, directed=False)
     front, back = labels[:count], labels[count:]
     votes = np.bincount(front, minlength=components)
-    return (votes[front] < votes[back]) | ((votes[front] == votes[back]) & (front > back))
+    outvoted: Bools = (votes[front] < votes[back]) | ((votes[front] == votes[back]) & (front > back))
+    return outvoted
 
 
 def _check_faces(vertices: int, counts: Ints, indices: Ints) -> None:

@@ -1,4 +1,5 @@
 import dataclasses
+import os
 import pickle
 
 import numpy as np
@@ -237,6 +238,15 @@ def test_a_truncated_file_gives_one_line(usda, mesh, tmp_path, capfd, suffix, sh
     with pytest.raises(InputError, match=r"^[^\n]*cut\.usd.: [^\n]*$"):
         read_usd(path)
     assert capfd.readouterr().err == ""
+
+
+def test_a_file_that_changed_is_read_afresh_while_it_is_open_elsewhere(usda, mesh):
+    path = usda(mesh())
+    held = Usd.Stage.Open(str(path))
+    usda(mesh("float maillage:arealDensity = 0.3"))
+    os.utime(path, (0, path.stat().st_mtime + 10))
+    assert held
+    assert only(path).mass == 0.3
 
 
 def test_missing_file_and_no_mesh(usda, tmp_path):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from pxr import Usd
 from drapelab.formats.usd_read import read_usd
 from drapelab.formats.usd_scene import read_scene
 from drapelab.model import geometry
@@ -124,6 +125,22 @@ def test_two_keys_may_hold_two_whole_turns(scene):
     assert played.colliders[0].at(0.25).pose[:3, 3] == pytest.approx([0, 2, 0], abs=1e-6)
     assert played.colliders[0].shape == Box((2, 2, 2))
     assert played.driven_until == pytest.approx(2)
+
+
+def test_a_spline_moves_a_collider(scene):
+    body = """double xformOp:rotateZ.spline = {10: 0; post linear, 40: 90; post held}
+        uniform token[] xformOpOrder = ["xformOp:rotateZ"]"""
+    if Usd.GetVersion() < (0, 25, 8):
+        pytest.skip("this USD does not evaluate splines")
+    (collider,) = scene(prim("Cube", body), header=TIMED).colliders
+    assert collider.at(0.5).pose[:2, 0] == pytest.approx([0.5**0.5] * 2)
+
+
+def test_a_binding_without_its_schema_still_gives_friction(scene, capfd):
+    ice = prim("Material", "float physics:staticFriction = 0.05", "Ice", "")
+    slab = prim("Cube", "rel material:binding:physics = </World/Ice>", meta='apiSchemas = ["PhysicsCollisionAPI"]')
+    assert scene(ice, slab).colliders[0].friction == 0.05
+    assert capfd.readouterr().err == ""
 
 
 def test_a_mesh_that_deforms_and_moves(scene, mesh):

@@ -233,6 +233,27 @@ def test_time_samples_no_longer_hide_or_move_the_shape(usda, mesh, drape, compla
     assert complaints(path) == []
 
 
+@pytest.mark.parametrize(
+    "clips",
+    [
+        "asset[] assetPaths = [@./clip.1.usda@, @./clip.2.usda@]; double2[] active = [(1, 0), (2, 1)]",
+        'string templateAssetPath = "./clip.#.usda"; double templateStartTime = 1; double templateEndTime = 2\n'
+        "double templateStride = 1",
+    ],
+)
+def test_value_clips_survive_and_do_not_hide_the_shape(usda, mesh, drape, clips):
+    for time in (1, 2):
+        points = f"point3f[] points.timeSamples = {{{time}: [(0,0,0), ({time},0,0), (1,1,0), (0,1,0)]}}"
+        usda(f'over "Cloth" {{\n{points}\nfloat wear.timeSamples = {{{time}: {time}}}\n}}', name=f"clip.{time}.usda")
+    meta = f'clips = {{dictionary default = {{{clips}; string primPath = "/World/Cloth"}}}}'
+    source = usda(mesh("point3f[] points\nfloat wear", meta=meta).replace("point3f[] points = [", "# ["))
+    path, _ = drape(source)
+    shutil.rmtree(source.parent)
+    stage = Usd.Stage.Open(str(path))
+    assert stage.GetAttributeAtPath("/World/Cloth.points").GetTimeSamples() == []
+    assert stage.GetAttributeAtPath("/World/Cloth.wear").Get(2) == 2
+
+
 def test_only_the_draped_instance_loses_its_instancing(usda, mesh, drape, complaints):
     towel = usda(mesh("asset studio:map = @./maps/a.png@"), name="../library/towel.usda")
     texture(towel.parent / "maps" / "a.png")
