@@ -1,0 +1,330 @@
+"""From SI materials to the numbers in Blender's cloth settings. Nothing here needs Blender.
+
+The laws are those of Blender's source (`SIM_mass_spring.cc`, `implicit_blender.cc`, `collision.cc`).
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..model import geometry
+from ..model.arrays import Bools, Floats
+from ..model.cloth import Cloth
+from ..model.colliders import Collider, Plane, TriangleMesh
+from ..model.errors import InputError
+from ..model.materials import STANDARD_GRAVITY
+from ..model.scene import DRAG_COEFFICIENT, Scene
+from . import margins
+from .spring_network import Network
+
+TIME_UNIT = math.sqrt(0.001)
+"""Blender's solver scales gravity by 0.001, so its unit of time is this many seconds, whatever the frame rate."""
+
+_SMALLEST_DISTANCE = 0.001
+"""Blender's lower limit for each collision distance [m]."""
+_MOST_FRICTION = 80.0
+"""Blender's upper limit, in hundredths of a Coulomb coefficient."""
+_FIELD_SCALE = 0.02
+"""A force field's pressure on a face, over its value."""
+
+_MARGIN = 0.004
+"""Around colliders [m]. A thinner one needs more steps, since nothing may cross it within one."""
+_FEWEST_STEPS = 20
+"""In a frame of 1/24 s. With fewer, the kicks of Blender's contact keep cloth from coming to rest on an edge."""
+_MOST_CONTACT_STEPS = 200
+_MOST_STEPS = 5000
+"""In a frame. Beyond this a run takes hours."""
+_STABLE_PHASE = 1.5
+"""Radians of the fastest bending vibration in one step. Bending is explicit in Blender, so it blows up at 2."""
+_WRINKLE_STRAIN = 0.02
+"""How far a load as large as its own weight may shorten cloth, standing in for wrinkles finer than the mesh."""
+_SOFT_PIN_SAG = 0.01
+"""Pins of weight 0.5 carry their asset with this much sag [m], as in the vbd engine."""
+
+_MAILLAGE_KEYS = (
+    "tensionStiffness",
+    "compressionStiffness",
+    "shearStiffness",
+    "bendingStiffness",
+    "airDamping",
+    "referenceEdge",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AirValues:
+    """A Drag field of strength 1 and a Wind field, both acting along each face's normal."""
+
+    drag_weight: float = 0.0
+    wind_direction: tuple[float, float, float] = (0.0, 0.0, 1.0)
+    wind_strength: float = 0.0
+    wind_flow: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ClothValues:
+    """One Cloth modifier. The keys of the tables are Blender's property names."""
+
+    network: Network
+    settings: dict[str, float]
+    collision: dict[str, float]
+    pin_weights: Floats
+    bending_weights: Floats
+    air: AirValues
+    mass_scale: float
+    """Blender's masses and forces over the real ones. Scaling them all alike leaves the motion as it is."""
+    collider_thickness: float
+    friction: Callable[[Collider], float]
+    """The `cloth_friction` of a collider."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def margin(self) -> float:
+        """How near to a collider Blender starts to push the cloth away [m]."""
+        return self.collision["distance_min"] + self.collider_thickness
+
+    def collider_settings(self, collider: Collider) -> dict[str, float]:
+        return {
+            "thickness_outer": self.collider_thickness,
+            "cloth_friction": min(self.friction(collider), _MOST_FRICTION),
+            "use_culling": not isinstance(collider.shape, TriangleMesh),
+        }
+
+
+def si_values(cloth: Cloth, scene: Scene) -> ClothValues:
+    """The real mass, in real time, with the stiffness that K and B give on this mesh."""
+    material, network = cloth.material, Network.of(cloth)
+    edge, vertex_mass = network.edge_length, cloth.mass / len(cloth.points)
+    radius = float(np.linalg.norm(np.ptp(cloth.rest_points, axis=0))) / 2
+    margin = max(_MARGIN, material.thickness / 2)
+    tension, compression, shear = _springs(cloth, network, radius)
+    bending = _bending(cloth, network)
+    lowest, highest, bending_weights = _as_range(bending)
+    pin_stiffness, pin_weights = _pins(cloth)
+
+    frequency = math.sqrt(network.highest_bending_stiffness(bending, _held(cloth)) / vertex_mass)
+    # Critical damping for a pendulum as long as the piece's radius. It does not change the state of rest.
+    settling = 2 * math.sqrt(STANDARD_GRAVITY / radius) if scene.settle else 0.0
+    time_scale = 1 / (scene.fps * TIME_UNIT)
+    steps = _whole_steps(_steps(cloth, scene, frequency, settling, margin), time_scale)
+
+    # Blender divides a spring's stiffness by the mean edge length.
+    spring = edge * TIME_UNIT**2
+    settings = {
+        "quality": steps,
+        "time_scale": time_scale,
+        "mass": vertex_mass,
+        "tension_stiffness": tension * spring,
+        "compression_stiffness": compression * spring,
+        "shear_stiffness": shear * spring,
+        "bending_stiffness": lowest * TIME_UNIT**2,
+        "bending_stiffness_max": highest * TIME_UNIT**2,
+        # The implicit step damps these springs enough, and more would keep its 100 iterations from converging.
+        "tension_damping": 0.0,
+        "compression_damping": 0.0,
+        "shear_damping": 0.0,
+        # Just enough for the vibrations at the scale of an edge. It is explicit, and quads have more hinges.
+        "bending_damping": (0.1 if network.has_quads else 0.3) * vertex_mass * steps / time_scale,
+        "air_damping": 100 * settling * vertex_mass * TIME_UNIT,
+        "pin_stiffness": min(pin_stiffness * spring, 50.0),
+    }
+    collision = {
+        "collision_quality": 3,
+        "distance_min": margin - _SMALLEST_DISTANCE,
+        "use_self_collision": scene.self_collision,
+        # Faces keep twice this apart. Near an edge length, flat cloth would push against itself.
+        "self_distance_min": float(
+            np.clip(material.thickness / 2, 0.1 * edge, 0.2 * edge).clip(_SMALLEST_DISTANCE, 0.1)
+        ),
+        "self_friction": min(100 * material.friction, _MOST_FRICTION),
+    }
+    return ClothValues(
+        network=network,
+        settings=settings,
+        collision=collision,
+        pin_weights=pin_weights,
+        bending_weights=bending_weights,
+        air=_air(cloth, scene, 1.0),
+        mass_scale=1.0,
+        collider_thickness=_SMALLEST_DISTANCE,
+        friction=lambda collider: 100 * (material.friction + collider.friction) / 2,
+        notes=(*_shape_notes(cloth), *_material_notes(cloth)),
+    )
+
+
+def maillage_values(cloth: Cloth, scene: Scene) -> ClothValues:
+    """The set-up of maillage's `drop-test` (github.com/drscaon/maillage), from the piece's `maillage:blender:*`."""
+    for key in _MAILLAGE_KEYS:
+        value = cloth.blender_values.get(key)
+        if value is None or not (0 < value < math.inf or (value == 0 and key == "airDamping")):
+            fault = "is missing" if value is None else f"is {value:g}"
+            raise InputError(f"{cloth.name}: maillage:blender:{key} {fault}; use --blender-mapping si")
+    given, material, network = cloth.blender_values, cloth.material, Network.of(cloth)
+    vertex_mass = 0.3
+    scale = vertex_mass * len(cloth.points) / cloth.mass
+    ratio = network.edge_length / given["referenceEdge"]
+    lowest, highest, bending_weights = _as_range(scale * given["bendingStiffness"] * _hem_factors(cloth))
+    settings = {
+        "quality": 10,
+        "time_scale": 1.0,
+        "mass": vertex_mass,
+        "bending_stiffness": lowest,
+        "bending_stiffness_max": highest,
+        "bending_damping": 0.5 * math.sqrt(scale * given["bendingStiffness"] / 0.5),
+        "air_damping": min(scale * ratio**2 * given["airDamping"] * scene.air_density / 1.2, 10.0),
+        "pin_stiffness": 50.0,
+    }
+    for kind, usual in (("tension", 15), ("compression", 15), ("shear", 5)):
+        stiffness = settings[f"{kind}_stiffness"] = scale * ratio * given[f"{kind}Stiffness"]
+        settings[f"{kind}_damping"] = min(5 * math.sqrt(stiffness / usual), 50.0)
+    collision = {
+        "collision_quality": 3,
+        "distance_min": max(0.004, material.thickness),
+        "use_self_collision": scene.self_collision,
+        "self_distance_min": max(0.003, 0.75 * material.thickness),
+        "self_friction": 5.0,
+    }
+    return ClothValues(
+        network=network,
+        settings=settings,
+        collision=collision,
+        pin_weights=np.zeros(len(cloth.points)) if cloth.pin is None else cloth.pin,
+        bending_weights=bending_weights,
+        air=_air(cloth, scene, scale) if any(scene.wind) else AirValues(),
+        mass_scale=scale,
+        collider_thickness=0.002,
+        friction=lambda collider: 5.0 if isinstance(collider.shape, Plane) else 10 * material.friction,
+        notes=_shape_notes(cloth),
+    )
+
+
+MAPPINGS = {"si": si_values, "maillage": maillage_values}
+
+
+def whole_fps(scene: Scene) -> int:
+    """The Blender scene's `render.fps`, which a force field's strength is divided by."""
+    return max(round(scene.fps), 1)
+
+
+def _springs(cloth: Cloth, network: Network, radius: float) -> tuple[float, float, float]:
+    """The stiffness of an edge in tension and in compression, and of a quad's diagonal [N/m]."""
+    material = cloth.material
+    stiffness = math.sqrt(math.prod(material.yarn_stiffness))
+    if network.has_quads:
+        # Diagonals only pull, so one of the two takes the shear; and K = t·(t + 2s)/(t + s) with free sides.
+        shear = 2 * material.shear_modulus
+        tension = stiffness / 2 - shear + math.hypot(stiffness / 2, shear)
+    else:
+        tension = shear = math.sqrt(3) / 2 * stiffness
+    # Edges as stiff in compression as in tension would lock the mesh, and silk would crumple like paper.
+    buckling = 100 * material.mean_bending / network.edge_length**2
+    wrinkling = material.areal_density * STANDARD_GRAVITY * radius / _WRINKLE_STRAIN
+    return tension, min(tension, max(buckling, wrinkling)), shear
+
+
+def _bending(cloth: Cloth, network: Network) -> Floats:
+    """Each vertex's bending value, in SI units.
+
+    A value b gives a hinge the moment 0.1 · b · edge length · (distance to a face's centroid) for each radian. A
+    plate needs 2B/√3 on equilateral triangles, and B on squares.
+    """
+    factor = 20.0 if network.has_quads else 10 * math.sqrt(3)
+    bending = factor * cloth.material.mean_bending * len(network.faces) / cloth.area * _hem_factors(cloth)
+    # A hinge at a clamp stands for half as much cloth as the others.
+    bending[np.unique(network.faces[_held(cloth)[network.faces].all(axis=1)])] *= 2
+    return bending
+
+
+def _pins(cloth: Cloth) -> tuple[float, Floats]:
+    """A stiffness [N/m] and weights. Blender pulls with the fourth power of a weight, and holds fast near 1."""
+    held = _held(cloth)
+    if cloth.pin is None or held.sum() == len(cloth.pinned):
+        return 0.0, held.astype(np.float64)
+    soft = np.where(held, 0.0, cloth.pin.clip(0))
+    pull = cloth.mass * STANDARD_GRAVITY / (_SOFT_PIN_SAG * len(cloth.pinned)) * soft / (1 - soft)
+    stiffness = 2 * float(pull.max())
+    return stiffness, np.where(held, 1.0, (pull / stiffness) ** 0.25)
+
+
+def _steps(cloth: Cloth, scene: Scene, frequency: float, settling: float, margin: float) -> float:
+    """Steps in a frame: enough for bending and air drag to be stable, and for nothing to jump a collider's margin."""
+    pressure = scene.air_density * DRAG_COEFFICIENT / 2
+    density, gravity = cloth.material.areal_density, math.hypot(*scene.gravity)
+    terminal = min(math.sqrt(density * gravity / pressure) if pressure else math.inf, gravity / (settling or 1e-9))
+    speed = margins.approach_speed(cloth, scene, terminal)
+    airspeed = max(speed, math.hypot(*scene.wind))
+    stable = max(frequency / _STABLE_PHASE, 4 * pressure * airspeed / density) / scene.fps
+    if stable > _MOST_STEPS:
+        raise InputError(
+            f"{cloth.name}: Blender's cloth would need {stable:.0f} steps in each frame to stay stable; "
+            "use a coarser mesh, or the vbd engine"
+        )
+    return max(_FEWEST_STEPS * 24 / scene.fps, stable, min(speed / (margin * scene.fps), _MOST_CONTACT_STEPS))
+
+
+def _whole_steps(least: float, time_scale: float) -> int:
+    """Blender adds up steps in single precision until the frame is full, and takes one more if they round down."""
+    steps, frame = math.ceil(least), np.float32(time_scale)
+    while np.cumsum(np.full(steps, np.float32(1) / np.float32(steps) * frame))[-1] < frame:
+        steps += 1
+    return steps
+
+
+def _held(cloth: Cloth) -> Bools:
+    return np.zeros(len(cloth.points), bool) if cloth.pin is None else cloth.pin >= 1
+
+
+def _hem_factors(cloth: Cloth) -> Floats:
+    return np.ones(len(cloth.points)) if cloth.hem is None else 1 + (cloth.material.hem_bending_factor - 1) * cloth.hem
+
+
+def _as_range(values: Floats) -> tuple[float, float, Floats]:
+    """The two ends of a Blender setting, and the vertex weights that blend between them."""
+    lowest, highest = float(values.min()), float(values.max())
+    return lowest, highest, (values - lowest) / (highest - lowest or 1)
+
+
+def _air(cloth: Cloth, scene: Scene, mass_scale: float) -> AirValues:
+    """Blender's drag does not know of the wind, and its wind is linear in the cloth's speed.
+
+    So the drag is shared between them, the wind taking more the stronger it is. Face on, the pressure is exact in
+    still air, on still cloth, and on cloth that moves with the wind.
+    """
+    pressure = scene.air_density * DRAG_COEFFICIENT / 2
+    if pressure == 0:
+        return AirValues()
+    rate = whole_fps(scene)
+    field = mass_scale * pressure / _FIELD_SCALE
+    speed = math.hypot(*scene.wind)
+    if speed == 0:
+        return AirValues(drag_weight=field / rate)
+    terminal = math.sqrt(cloth.material.areal_density * STANDARD_GRAVITY / pressure)
+    linear = speed / (speed + terminal)
+    x, y, z = scene.wind
+    return AirValues(
+        drag_weight=(1 - linear) * field / rate,
+        wind_direction=(x / speed, y / speed, z / speed),
+        wind_strength=field * (speed * TIME_UNIT) ** 2 * rate,
+        wind_flow=linear * field * speed * TIME_UNIT,
+    )
+
+
+def _shape_notes(cloth: Cloth) -> tuple[str, ...]:
+    notes = []
+    if cloth.flat_rest and geometry.plane_normal(cloth.rest_points) is None:
+        notes.append(f"{cloth.name}: Blender's cloth keeps the curvature of the rest shape, which is meant to be flat")
+    small, large = np.percentile(geometry.triangle_areas(cloth.rest_points, cloth.triangles), [10, 90])
+    if large > 4 * small:
+        notes.append(
+            f"{cloth.name}: its faces vary in size, and Blender gives all vertices one mass, "
+            "so its fine parts are too heavy and too limp"
+        )
+    return tuple(notes)
+
+
+def _material_notes(cloth: Cloth) -> tuple[str, ...]:
+    if all(math.isclose(*pair) for pair in (cloth.material.yarn_stiffness, cloth.material.yarn_bending)):
+        return ()
+    return (f"{cloth.name}: Blender's cloth has no grain, so it takes the mean of warp and weft",)
