@@ -106,7 +106,7 @@ class Units:
             step = max(self.codes_per_second / _SAMPLES_PER_SECOND, span / _MOST_SAMPLES)
             codes += [*turning, *(self.start + np.arange(0, span, step))]
         rising: Floats = np.unique([code for code in codes if code >= self.start])
-        return rising[np.append(True, np.diff(rising) > 1e-9)]
+        return np.compress(np.append(True, np.diff(rising) > 1e-9), rising)
 
 
 def keys(attribute: Usd.Attribute) -> list[float]:

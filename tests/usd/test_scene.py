@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from pxr import Usd
 from drapelab.formats.usd_read import read_usd
 from drapelab.formats.usd_scene import read_scene
 from drapelab.model import geometry
 from drapelab.model.colliders import Box, Capsule, Cylinder, Plane, Sphere, TriangleMesh
 from drapelab.model.errors import InputError
+from pxr import Usd
 
 COLLIDES = 'apiSchemas = ["PhysicsCollisionAPI", "MaterialBindingAPI"]'
 TIMED = 'metersPerUnit = 1\nupAxis = "Z"\nstartTimeCode = 10\nendTimeCode = 70\ntimeCodesPerSecond = 30'
