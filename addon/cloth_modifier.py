@@ -35,7 +35,8 @@ def make_drag(target: Any) -> None:
     """Turn an object into still air. How much it resists is each cloth's `drag_weight`."""
     field = target.field
     field.type = "DRAG"
-    field.linear_drag, field.quadratic_drag = 0.0, 1.0
+    # Blender has these two the wrong way round: it is `linear_drag` that goes with the square of the speed.
+    field.linear_drag, field.quadratic_drag = 1.0, 0.0
     field.wind_factor = 1.0
 
 
