@@ -16,7 +16,7 @@ from . import console
 PREVIEW_WARNING = "PREVIEW: the solver was not run to convergence, so the cloth is limper than its material."
 
 _CACHED_SECONDS = 3.0
-"""Kernels that take longer than this to get ready are being compiled, not loaded."""
+"""Kernels that take longer than this to get ready are most likely being compiled."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +62,7 @@ class Runner:
 
     def _load_kernels(self) -> None:
         """Run a scrap of cloth, so that compiling is announced and is not counted in the first piece's time."""
-        message = "Compiling the solver's kernels. This is done once, and takes about a minute."
+        message = "Preparing the solver's kernels. The first run compiles them, which can take a minute."
         notice = threading.Timer(_CACHED_SECONDS, print, [message], {"file": sys.stderr, "flush": True})
         notice.start()
         try:

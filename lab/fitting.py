@@ -25,8 +25,10 @@ _ANGLE_TOLERANCE = 1.0
 _STRETCH_TOLERANCE = 0.02
 """Of the stretch itself."""
 _DRAPE_TOLERANCE = 0.02
-_DRAPE_AIM = 0.002
-"""The search stops this near to the measured coefficient, which is about 1.5 % in bending rigidity."""
+_SEARCH_STEP = 0.02
+"""The search ends when its next step would change the value by less than this share."""
+_READING_ERROR = 0.01
+"""Of a drape coefficient, for telling how firmly it fixes a value."""
 _MOST_TRIALS = 8
 _BENDING_LENGTHS = (0.004, 0.12)
 """Between these [m], the Cusick disc goes from hanging straight down to staying flat."""
@@ -80,7 +82,8 @@ class Fit:
 def fit(run: Run, measured: Measurements, like: Fabric, *, vertices: int = 1500, seeds: int = 5) -> Fit:
     """Overhang gives bending and stretch gives tensile stiffness. Drape gives bending, or shear if bending is known.
 
-    What is not measured is that of `like`, with thickness and bending scaled to the weight and shear to the bending.
+    What is not measured is that of `like`: thickness, tensile stiffness and bending in proportion to the weight,
+    and shear following the bending.
     """
     overhangs, stretches = _by_yarn(measured.overhang), _by_yarn(measured.stretch)
     if not (overhangs or stretches or measured.drape_coefficient):
@@ -90,6 +93,9 @@ def fit(run: Run, measured: Measurements, like: Fabric, *, vertices: int = 1500,
         _stiffened(like, heavier),
         areal_density=measured.areal_density,
         thickness=measured.thickness or like.thickness * heavier,
+        tensile_stiffness=like.tensile_stiffness * heavier,
+        warp_stiffness=like.warp_stiffness and like.warp_stiffness * heavier,
+        weft_stiffness=like.weft_stiffness and like.weft_stiffness * heavier,
         grain_angle=0.0,
     )
     fitted = ["areal_density", *(["thickness"] if measured.thickness else [])]
@@ -211,6 +217,13 @@ def _fit_drape(
         notes.append(f"the {label} is at the end of the range that was searched; check the measurements")
     if not drape.passed:
         notes.append("some of the discs failed a check; `drapelab fabrics` tells which")
+    others = [x for x in drapes if x != best]
+    if others:
+        # The trial nearest to 30 % away is far enough to rise above the scatter, and still local.
+        other = min(others, key=lambda x: abs(math.log(abs(x - best) / 0.3)))
+        slope = (_coefficient(drapes[other]) - _coefficient(drape)) / (other - best)
+        change = f"about {math.expm1(_READING_ERROR / slope):.0%}" if slope > _READING_ERROR else "a large factor"
+        notes.append(f"an error of {_READING_ERROR} in the drape coefficient would change the {label} by {change}")
     if drape.spread is not None:
         notes.append(f"the drape coefficient varies by {drape.spread:.3f} from disc to disc (standard deviation)")
     return drape, notes
@@ -225,14 +238,16 @@ def search(misfit: Callable[[float], float], guess: float, low: float, high: flo
     x = guess
     while len(trials) < _MOST_TRIALS and (x := min(max(x, low), high)) not in trials:
         trials[x] = misfit(x)
-        if abs(trials[x]) <= _DRAPE_AIM:
-            break
         under, over = ([place for place, value in trials.items() if value * sign > 0] for sign in (-1, 1))
         if under and over:
             a, b = max(under), min(over)
-            x = a + (b - a) * min(max(trials[a] / (trials[a] - trials[b]), 0.1), 0.9)
+            share = trials[a] / (trials[a] - trials[b])
+            if min(share, 1 - share) * abs(b - a) < _SEARCH_STEP:
+                break
+            x = a + (b - a) * min(max(share, 0.1), 0.9)
         else:
-            x -= trials[x] / slope * 1.5 ** (len(trials) - 1)
+            step = max(abs(trials[x]) / slope, 2 * _SEARCH_STEP) * 2 ** (len(trials) - 1)
+            x -= math.copysign(step, trials[x])
     return min(trials, key=lambda place: abs(trials[place]))
 
 

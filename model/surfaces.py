@@ -13,11 +13,16 @@ from .colliders import Box, Capsule, Collider, Cylinder, Plane, Shape, Sphere, T
 PLANE_SIZE = 100.0
 """The side of the square that stands for a plane [m]."""
 _SEGMENTS = 64
-"""Around a round shape, which keeps its facets within 0.12 % of the radius."""
+"""Around a round shape."""
+_ENCLOSING = 1 / np.cos(np.pi / _SEGMENTS)
+"""A polygon of this radius has its sides on the unit circle. Its corners stand 0.12 % proud."""
 
 
 def surface(collider: Collider) -> tuple[Floats, Ints]:
-    """Points in the world and triangles. Those of a plane, sphere, box, capsule or cylinder face outwards."""
+    """Points in the world and triangles, which face outwards unless the shape is a mesh.
+
+    The facets of a round shape enclose it, so that cloth which stays outside them is outside the shape.
+    """
     points, triangles = _tessellate(collider.shape)
     return geometry.transform_points(collider.pose, points), triangles
 
@@ -49,7 +54,7 @@ def closed_triangles(mesh: TriangleMesh) -> Bools:
 
 def _tessellate(shape: Shape) -> tuple[Floats, Ints]:
     quarter = np.linspace(0, np.pi / 2, _SEGMENTS // 4 + 1)
-    dome = np.stack([np.cos(quarter), np.sin(quarter)], axis=1)
+    dome = _ENCLOSING * np.stack([np.cos(quarter), np.sin(quarter)], axis=1)
     match shape:
         case Plane():
             square = np.array([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]]) * PLANE_SIZE / 2
@@ -73,7 +78,7 @@ def _revolve(upper: Floats) -> tuple[Floats, Ints]:
     lower = (upper * (1, -1))[::-1]
     profile = np.concatenate([lower, upper[1:] if upper[0, 1] == 0 else upper])
     turn = np.exp(2j * np.pi * np.arange(_SEGMENTS) / _SEGMENTS)
-    rings = (profile[1:-1, :1] * turn).ravel()
+    rings = (_ENCLOSING * profile[1:-1, :1] * turn).ravel()
     points = np.stack([rings.real, rings.imag, profile[1:-1, 1].repeat(_SEGMENTS)], axis=1)
     points = np.concatenate([[(0, 0, profile[0, 1])], points, [(0, 0, profile[-1, 1])]])
     grid = np.arange(1 - _SEGMENTS, len(points) - 1 + _SEGMENTS).clip(0, len(points) - 1).reshape(-1, _SEGMENTS)

@@ -34,6 +34,8 @@ def test_a_tessellation_encloses_the_shapes_volume_and_has_its_distances(shape, 
     assert (geometry.area_vectors(points, triangles) * points[triangles[:, 0]]).sum() / 3 == pytest.approx(
         volume, 0.005
     )
+    on_facets = np.concatenate([points[triangles].mean(axis=1), points[geometry.edge_table(triangles)[0]].mean(axis=1)])
+    assert signed_distance(collider, on_facets).min() > -1e-12
     probes = POSE[:3, 3] + np.random.default_rng(0).uniform(-0.7, 0.7, (400, 3))
     exact = signed_distance(collider, probes)
     assert exact.min() < 0 < exact.max()
