@@ -1,0 +1,83 @@
+"""Build the Blender extension: one zip for each platform, with the wheels that Blender 4.5 and 5.2 lack."""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import tomllib
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+# The oldest system that Blender supports decides which wheels will do.
+PLATFORMS = {
+    "linux-x64": ["manylinux2014_x86_64", *(f"manylinux_2_{minor}_x86_64" for minor in range(17, 29))],
+    "windows-x64": ["win_amd64"],
+    "macos-arm64": ["macosx_13_0_arm64"],
+}
+BLENDER_NUMPY = {"3.11": "1.26.4", "3.13": "2.2.6"}
+"""For Blender's Python versions, a NumPy no newer than its own, which the wheels have to work with."""
+IN_BLENDER = ("numpy", "usd-core")
+
+
+def source_files(root: Path = ROOT) -> list[Path]:
+    """What the Python wheel holds too."""
+    setuptools = tomllib.loads((root / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"]
+    files = [root / "LICENSE"]
+    for package in setuptools["packages"]:
+        folder = root.joinpath(*package.split(".")[1:])
+        for pattern in ("*.py", *setuptools["package-data"].get(package, ())):
+            files += sorted(folder.glob(pattern))
+    return files
+
+
+def download_wheels(platform: str, folder: Path) -> list[Path]:
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
+    wanted = [each for each in dependencies if re.split(r"[^\w-]", each)[0] not in IN_BLENDER]
+    for python, numpy in BLENDER_NUMPY.items():
+        command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:", "--dest", str(folder)]
+        command += ["--python-version", python, *(f"--platform={tag}" for tag in PLATFORMS[platform])]
+        if subprocess.run([*command, f"numpy=={numpy}", *wanted]).returncode:
+            raise SystemExit(f"pip could not download the wheels for {platform} and Python {python}; see above")
+    return sorted(wheel for wheel in folder.glob("*.whl") if not wheel.name.startswith("numpy-"))
+
+
+def write_zip(platform: str, wheels: list[Path], out: Path) -> Path:
+    manifest = (ROOT / "blender_manifest.toml").read_text(encoding="utf-8")
+    version = tomllib.loads(manifest)["version"]
+    names = [f"./wheels/{wheel.name}" for wheel in wheels]
+    # At the top, since keys that follow a table would belong to it.
+    manifest = f"platforms = {json.dumps([platform])}\nwheels = {json.dumps(names, indent=2)}\n{manifest}"
+    out.mkdir(parents=True, exist_ok=True)
+    target = out / f"drapelab-{version}-{platform}.zip"
+    with tempfile.TemporaryDirectory(dir=out) as folder:
+        partial = Path(folder, target.name)
+        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+            archive.writestr("blender_manifest.toml", manifest)
+            for path in source_files():
+                archive.write(path, path.relative_to(ROOT))
+            for wheel in wheels:
+                archive.write(wheel, f"wheels/{wheel.name}", zipfile.ZIP_STORED)
+        partial.replace(target)
+    return target
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--platform", choices=PLATFORMS, action="append", help="may be repeated (default: all)")
+    parser.add_argument("--out", type=Path, default=ROOT / "dist", metavar="DIR", help="(default: dist)")
+    args = parser.parse_args()
+    for platform in args.platform or PLATFORMS:
+        with tempfile.TemporaryDirectory() as folder:
+            wheels = download_wheels(platform, Path(folder))
+            try:
+                print(write_zip(platform, wheels, args.out))
+            except OSError as error:
+                raise SystemExit(f"cannot write to {args.out}: {error.strerror}; choose another --out") from None
+
+
+if __name__ == "__main__":
+    main()
