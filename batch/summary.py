@@ -1,5 +1,6 @@
 """The results of `drapelab test`, for reading in a terminal."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from ..lab import checks
@@ -41,7 +42,11 @@ class Summary:
         )
         console.say(console.one_line(row))
         remarks = [f"warning: {text}" for text in piece["warnings"]] + [f"note: {text}" for text in piece["notes"]]
-        for line in faults(piece) + [remark for remark in remarks if remark not in self._seen]:
+        lines = faults(piece) + [remark for remark in remarks if remark not in self._seen]
+        repeated = Counter(remark.partition(":")[0] for remark in remarks if remark in self._seen)
+        if repeated:
+            lines.append(" and ".join(console.count(number, kind) for kind, number in repeated.items()) + " as above")
+        for line in lines:
             console.say(f"    {console.one_line(line)}")
         self._seen.update(remarks)
 
@@ -84,8 +89,8 @@ def _measured(piece: Record) -> str:
     if piece.get("chord_angle_deg") is not None:
         rigidity = piece["implied_bending_rigidity_N_m"]
         return f"droop {piece['chord_angle_deg']:.1f}°" + (f", implies {rigidity * 1e6:.3g} µN·m" if rigidity else "")
-    if piece.get("elongation") is not None:
-        return f"elongation {piece['elongation']:.2%}" if piece["elongation"] >= 0 else "hangs slack"
+    if (gain := piece.get("elongation")) is not None:
+        return f"elongation {gain:.2%}" if gain >= 0 else f"far end {-gain:.1%} nearer its pins"
     if piece.get("height_m") is not None:
         return f"height {piece['height_m'] * 100:.1f} cm"
     return ""

@@ -129,7 +129,7 @@ def hang(cloth: Cloth, conditions: Conditions) -> Rig:
     return Rig(
         scenario="hang",
         scene=_alone(cloth, points, pin, conditions, *poles),
-        placement=layout.placement(points, cloth.points),
+        placement=layout.placement(points[pin > 0], cloth.points[pin > 0]),
         notes=tuple(notes),
     )
 

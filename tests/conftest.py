@@ -6,6 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from drapelab.batch.cli import main
+from drapelab.workers.machine import choose_usd
+
+# A test run is an entry point, and some of its tests load Blender where there is one.
+choose_usd(blender=True)
 
 
 @pytest.fixture(scope="session")
@@ -41,8 +46,6 @@ class Finished:
 @pytest.fixture
 def command(tmp_path, monkeypatch, capfd):
     """Runs `drapelab` in this process, in an empty folder."""
-    from drapelab.batch.cli import main
-
     monkeypatch.chdir(tmp_path)
 
     def run(*args):

@@ -120,6 +120,16 @@ def test_options_reach_the_simulation_and_the_report(command, napkins):
     assert np.ptp(cloths()[1].points[:, 0]) < 0.02
 
 
+@pytest.mark.blender
+def test_blenders_engine_makes_only_the_checks_that_it_can(command, napkins):
+    pytest.importorskip("bpy")
+    run = command("test", napkins, "--pieces", 1, "--engine", "blender")
+    (piece,) = run.report()["pieces"]
+    assert (run.status, piece["engine"], run.report()["blender_mapping"]) == (0, "blender", "si")
+    assert piece["checks"]["solver"] is None and piece["checks"]["mass"] is True and "Not checked: solver" in run.out
+    assert 0.1 < piece["drape_coefficient"] < 0.9
+
+
 def test_a_preview_is_labelled(command, napkins):
     run = command("test", napkins, "--pieces", 1, "--frames", 2, "--quality", "preview")
     assert "PREVIEW" in run.out and run.report()["preview"] is True
