@@ -21,7 +21,7 @@ from .terms.membrane import Membrane
 wp.set_module_options(MODULE_OPTIONS)
 
 import os
-P = dict(it=60, second=1, sweeps=0, adv=0.5, sliding=0.0, verbose=0, watch=0, stall=0.3)
+P = dict(it=60, second=1, sweeps=0, adv=0.5, sliding=1.0, verbose=0, watch=0, stall=0.3)
 P.update(eval("dict(%s)" % os.environ.get("P", "")))
 
 
@@ -54,7 +54,7 @@ def _measure(nodes: Nodes, tolerance: wp.array[real], figures: wp.array[real]):
     if nodes.held[i] == 0:
         length = wp.length(nodes.direction[i])
         wp.atomic_max(figures, 0, length)
-        wp.atomic_max(figures, 1, length / (tolerance[i] * nodes.step[0].duration))
+        wp.atomic_max(figures, 1, length / (tolerance[i] * nodes.step[0].leeway))
         wp.atomic_add(figures, 2, wp.dot(nodes.direction[i], nodes.gradient[i]))
 
 
@@ -79,7 +79,7 @@ class Minimiser:
         self._nodes, self._terms, self._membrane, self._contact = nodes, terms, membrane, contact
         self._blocks, self._colouring, self._tolerance = blocks, colouring, tolerance
         self._figures = wp.zeros(3, dtype=real, device=nodes.x.device)
-        contact.sliding = P["sliding"]
+        contact.sliding = P["sliding"]; contact.caution = P.get("caution",1.)
 
     def _launch(self, kernel: Any, *more: Any) -> None:
         wp.launch(kernel, len(self._nodes.x), [self._nodes, *more], device=self._nodes.x.device)
@@ -125,11 +125,13 @@ class Minimiser:
             self._figures.zero_()
             self._launch(_measure, self._tolerance, self._figures)
             residual, excess, slope = map(float, self._figures.numpy())
+            if not excess < 1e5:
+                break
             nodes.gradient.zero_()
             self._membrane.add_second_order()
             linear.solve(nodes.bend)
             share = self._search(before, slope)
-            firm = contact.press(1 / max(1, iteration - 3), share == 1)
+            firm = contact.press(min(P.get('gain',.5), P.get('gn',5) / iteration), share == 1)
             clear = self._detect()
             if P["verbose"]:
                 print(f"   {iteration} excess {excess:.2f} share {share:.3f} slope {slope:.2e} firm {firm} clear {self.clear:.3f} n {contact.count}")

@@ -29,6 +29,7 @@ class Step:
 
     duration: real
     lever: real
+    leeway: real  # the time that turns the tolerance, a speed, into a length
     memory: real  # the weight of the step before; 0 is backward Euler
     progress: real  # the share of the frame that is done when this step ends
     gravity: vec3

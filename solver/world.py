@@ -114,6 +114,8 @@ class World:
         step = Step()
         step.duration, step.progress = duration, progress
         step.lever = duration * (1 + ratio) / (1 + 2 * ratio)
+        # A step that was halved may leave more error for its length, but less in all.
+        step.leeway = duration * 2 ** (self._halvings / 2)
         step.memory = ratio**2 / (1 + 2 * ratio)
         step.gravity, step.wind = vec3(*self._scene.gravity), vec3(*self._scene.wind)
         self.nodes.step.assign([step])

@@ -54,9 +54,23 @@ def _edge_edge(p: Four):
 
 @wp.func
 def closest(p: Four, edges: bool):
+    """The weights, and the vector between the closest points."""
+    weights = vec4()
+    normal = vec3()
     if edges:
-        return _edge_edge(p)
-    return _vertex_face(p)
+        weights = _edge_edge(p)
+        first = p[1] - p[0]
+        second = p[3] - p[2]
+        normal = wp.cross(first, second)
+        if wp.length_sq(normal) < real(1e-8) * wp.length_sq(first) * wp.length_sq(second):
+            return weights, weights * p
+    else:
+        weights = _vertex_face(p)
+        normal = wp.cross(p[2] - p[1], p[3] - p[1])
+    if weights[0] * weights[1] * weights[2] * weights[3] == ZERO:
+        return weights, weights * p
+    # Beside a large face or a long edge, rounding would tilt a short vector. Its true direction is known.
+    return weights, normal * (wp.dot(normal, weights * p) / wp.length_sq(normal))
 
 
 @wp.func

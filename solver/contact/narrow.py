@@ -77,7 +77,8 @@ def _margins(surface: Surface, four: wp.vec4i, edges: bool):
     if surface.body[four[0]] == surface.body[four[3]]:
         # Neighbours in a thick fabric are closer than its thickness even at rest.
         rest = gather(surface.rest, four)
-        at_rest = wp.length(closest(rest, edges) * rest)
+        _, away = closest(rest, edges)
+        at_rest = wp.length(away)
         thickness = wp.min(thickness, HALF * at_rest)
         lookout = wp.min(lookout, real(0.2) * at_rest)
     return thickness, lookout
@@ -130,7 +131,7 @@ def find_impacts(nodes: Nodes, surface: Surface, pairs: wp.array[wp.vec2i], impa
     end = gather(nodes.x, four)
     core = surface.core[four[0]] + surface.core[four[3]]
     far = core + surface.skin[four[0]] + surface.skin[four[3]] + surface.lookout[four[0]] + surface.lookout[four[3]]
-    away = closest(start, edges) * start
+    _weights, away = closest(start, edges)
     distance = wp.length(away)
     if distance - core < _TOUCHING or _is_tangled(surface, four, edges):
         return
@@ -151,7 +152,7 @@ def find_impacts(nodes: Nodes, surface: Surface, pairs: wp.array[wp.vec2i], impa
             return
         time += share * (ONE - time)
         now = start + time * (end - start)
-        away = closest(now, edges) * now
+        _weights, away = closest(now, edges)
         distance = wp.length(away)
         if distance < core + real(1.5) * floor:
             break
@@ -183,8 +184,7 @@ def list_contacts(
     time = wp.where(collides, impact, time)
     start = gather(nodes.safe, four)
     now = start + time * (gather(nodes.x, four) - start)
-    weights = closest(now, edges)
-    away = weights * now
+    weights, away = closest(now, edges)
     distance = wp.length(away)
     core = surface.core[four[0]] + surface.core[four[3]]
     thickness, lookout = _margins(surface, four, edges)
@@ -209,7 +209,11 @@ def list_contacts(
     found.stiffness[c] = bearing / thickness
     found.load[c] = ZERO
     found.slip[c] = vec3()
+    found.slide[c] = vec3()
+    found.doubt[c] = ONE
     earlier = _earlier(nodes, old, four)
     if earlier >= 0:
         found.load[c] = old.load[earlier]
         found.slip[c] = old.slip[earlier]
+        found.slide[c] = old.slide[earlier]
+        found.doubt[c] = old.doubt[earlier]

@@ -20,6 +20,8 @@ class Contacts:
     stiffness: wp.array[real]
     load: wp.array[real]  # the normal force that limits friction
     slip: wp.array[vec3]  # the tangential give that friction held at the start of the step
+    slide: wp.array[vec3]  # the slip at the last correction
+    doubt: wp.array[real]  # 1 if it may be about to stick, falling to 0 while it slides on one way
     hessian: wp.array[mat33]  # the block of nodes i and j is weights[i] · weights[j] · this
     head: wp.array[int]  # for each free node, its first entry (4 · contact + corner), or -1
     following: wp.array[int]  # for each entry, the next one of the same node
@@ -39,5 +41,5 @@ def copy_history(source: Any, target: Any, count: int) -> None:
     wp.copy(target.head, source.head)
     if count:
         wp.copy(target.following, source.following, count=4 * count)
-        for name in ("nodes", "load", "slip"):
+        for name in ("nodes", "load", "slip", "slide", "doubt"):
             wp.copy(getattr(target, name), getattr(source, name), count=count)

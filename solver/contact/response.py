@@ -42,7 +42,7 @@ def _grip(surface: Surface, contacts: Contacts, c: int):
 
 
 @wp.func
-def _derivatives(nodes: Nodes, surface: Surface, contacts: Contacts, c: int, sliding_stiffness: real):
+def _derivatives(nodes: Nodes, surface: Surface, contacts: Contacts, c: int, doubt: real):
     """The gradient and Hessian by the weighted sum of the nodes."""
     normal = contacts.normal[c]
     depth = _depth(nodes, contacts, c)
@@ -54,8 +54,8 @@ def _derivatives(nodes: Nodes, surface: Surface, contacts: Contacts, c: int, sli
         stiffness = _grip(surface, contacts, c) / wp.max(length, GIVE)
         gradient += stiffness * slip
         hessian += stiffness * (identity() - wp.outer(normal, normal))
-        if length > GIVE:
-            hessian -= wp.outer(slip * (stiffness * (ONE - sliding_stiffness) / (length * length)), slip)
+        if length > real(0.99) * GIVE:
+            hessian -= wp.outer(slip * (stiffness * (ONE - doubt) / (length * length)), slip)
     return gradient, hessian
 
 
@@ -71,9 +71,12 @@ def energy(nodes: Nodes, surface: Surface, contacts: Contacts):
 
 
 @wp.kernel
-def linearise(nodes: Nodes, surface: Surface, contacts: Contacts, sliding_stiffness: real):
+def linearise(nodes: Nodes, surface: Surface, contacts: Contacts, caution: real):
     c = wp.tid()
-    gradient, hessian = _derivatives(nodes, surface, contacts, c, sliding_stiffness)
+    gradient, hessian = _derivatives(nodes, surface, contacts, c, contacts.doubt[c])
+    gap = wp.dot(contacts.normal[c], contacts.weights[c] * gather(nodes.x, contacts.nodes[c])) - contacts.reach[c]
+    if gap >= ZERO:
+        hessian += wp.outer(contacts.normal[c], contacts.normal[c]) * wp.min(contacts.stiffness[c], caution * contacts.load[c] / (gap + real(1e-12)))
     contacts.hessian[c] = hessian
     for k in range(4):
         wp.atomic_add(nodes.gradient, contacts.nodes[c][k], contacts.weights[c][k] * gradient)
@@ -102,6 +105,10 @@ def press(nodes: Nodes, surface: Surface, contacts: Contacts, gain: real, stiffe
     four = contacts.nodes[c]
     depth = _depth(nodes, contacts, c)
     contacts.load[c] += gain * (contacts.stiffness[c] * depth - contacts.load[c])
+    slip = _slip(nodes, contacts, c)
+    slides_on = wp.length(slip) > GIVE and wp.dot(slip, contacts.slide[c]) >= HALF * wp.length_sq(contacts.slide[c])
+    contacts.doubt[c] = wp.where(slides_on, real(0.3) * contacts.doubt[c], ONE)
+    contacts.slide[c] = slip
     leverage = ZERO
     for k in range(4):
         if nodes.held[four[k]] == 0:

@@ -16,7 +16,7 @@ OWNS_VERTEX = wp.constant(1)
 OWNS_EDGE = wp.constant(8)
 HAS_FACE = wp.constant(64)
 
-_WEIGHTS_TO_CLOSE = 30.0
+_WEIGHTS_TO_CLOSE = 10.0
 """At first, a node closes the whole thickness under this many times its own weight. Contact stiffens under more."""
 _LOOKOUT = 0.1
 """In edge lengths: pairs this far beyond touching are already known to the line search."""

@@ -81,7 +81,7 @@ class Contact:
         self._launch(response.energy)
 
     def linearise(self) -> None:
-        self._launch(response.linearise, self.sliding)
+        self._launch(response.linearise, self.caution)
 
     def add_local(self, colour: int) -> None:
         members = self._colouring.members[colour]

@@ -186,7 +186,7 @@ class Membrane(ElementTerm):
         data.along_warp = upload(slopes[:, :, 0], vec3, device)
         data.along_weft = upload(slopes[:, :, 1], vec3, device)
         data.material = upload(np.repeat(np.arange(len(cloths)), [len(a) for a in areas]), int, device)
-        data.laws = wp.array([wrinkling.law_of(cloth.material) for cloth in cloths], dtype=Law, device=device)
+        data.laws = wp.array([wrinkling.law_of(cloth.material, cloth.edge_length) for cloth in cloths], dtype=Law, device=device)
         data.start_strain = wp.zeros(len(corners), dtype=vec3, device=device)
         data.tangent = wp.zeros(len(corners), dtype=mat33, device=device)
         super().__init__(nodes, data, corners, blocks, colours)

@@ -32,19 +32,20 @@ class Law:
     damping: real
 
 
-def compression_stiffness(fabric: Fabric) -> float:
-    """k [N/m]. It does not depend on the mesh, so refining the mesh converges on one answer."""
-    return fabric.mean_bending / fabric.bending_length**2 / BUCKLING_STRAIN
+def compression_stiffness(fabric: Fabric, edge_length: float) -> float:
+    """k [N/m]. A finer mesh shows more of the wrinkles itself, so k grows, and the relief vanishes in the limit."""
+    length = fabric.bending_length
+    return fabric.mean_bending / (length * min(length, edge_length)) / BUCKLING_STRAIN
 
 
-def law_of(fabric: Fabric) -> Any:
+def law_of(fabric: Fabric, edge_length: float) -> Any:
     warp, weft = fabric.yarn_stiffness
     nu = fabric.poissons_ratio
     coupling = nu * math.sqrt(warp * weft)
     yarns = np.array([[warp, coupling], [coupling, weft]]) / (1 - nu**2)
     to_yarns = np.array([[1.0, 1.0], [1.0, -1.0]])
     elasticity = scipy.linalg.block_diag(to_yarns @ yarns @ to_yarns, 4 * fabric.shear_modulus)
-    softness = compression_stiffness(fabric)
+    softness = compression_stiffness(fabric, edge_length)
     signs, axes = scipy.linalg.eigh(np.diag([-1.0, 1.0, 1.0]), elasticity + 2 * softness * np.eye(3))
     axes[:, 0] *= np.sign(axes[0, 0])
     law = Law()
