@@ -13,7 +13,7 @@ from ..model.errors import InputError, nearest_hint
 from ..model.scene import Scene
 from ..model.surfaces import surface
 from . import cloth_modifier, margins
-from .cloth_mapping import MAPPINGS, ClothValues, whole_fps
+from .cloth_mapping import MAPPINGS, ClothValues, maillage_start, whole_fps
 from .scratch import LAST_FRAME, ScratchScene
 
 _START_FRAME = 3
@@ -33,6 +33,8 @@ class BlenderEngine:
         self.mapping = mapping
 
     def build(self, scene: Scene) -> "BlenderSimulation":
+        if self.mapping == "maillage":
+            scene = maillage_start(scene)
         return BlenderSimulation(scene, [MAPPINGS[self.mapping](asset, scene) for asset in scene.assets])
 
 
@@ -51,7 +53,7 @@ class BlenderSimulation:
         self._colliders = [collider.at(0) for collider in scene.colliders]
         self._moved: dict[int, Collider] = {}
         self._setbacks = [
-            [margins.setback(collider, asset.points[held], each.margin) for collider in self._colliders]
+            [margins.setback(collider, asset.points[held], each.clearance) for collider in self._colliders]
             for asset, held, each in zip(scene.assets, self._held, values, strict=True)
         ]
         self._frames = 0
@@ -195,7 +197,7 @@ class BlenderSimulation:
         starts = []
         for asset, values in enumerate(self._values):
             colliders = [self._set_back(asset, index) for index in range(len(self._colliders))]
-            starts.append(margins.cleared(self._positions[asset], ~self._held[asset], colliders, values.margin))
+            starts.append(margins.cleared(self._positions[asset], ~self._held[asset], colliders, values.clearance))
         scratch.go_to(_START_FRAME - 2)
         for frames_left in (1, 0):
             for cloth, start, velocities in zip(self._cloths, starts, self._velocities, strict=True):

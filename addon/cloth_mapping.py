@@ -5,14 +5,14 @@ The laws are those of Blender's source (`SIM_mass_spring.cc`, `implicit_blender.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..model import geometry
 from ..model.arrays import Bools, Floats
 from ..model.cloth import Cloth
-from ..model.colliders import Collider, Plane, TriangleMesh
+from ..model.colliders import Collider, Cylinder, Plane, TriangleMesh
 from ..model.errors import InputError
 from ..model.materials import STANDARD_GRAVITY
 from ..model.scene import DRAG_COEFFICIENT, Scene
@@ -58,7 +58,7 @@ class AirValues:
     """A Drag field of strength 1 and a Wind field, both acting along each face's normal."""
 
     drag_weight: float = 0.0
-    wind_direction: tuple[float, float, float] = (0.0, 0.0, 1.0)
+    wind_direction: tuple[float, float, float] = (0.0, 0.0, 0.0)
     wind_strength: float = 0.0
     wind_flow: float = 0.0
 
@@ -76,14 +76,11 @@ class ClothValues:
     mass_scale: float
     """Blender's masses and forces over the real ones. Scaling them all alike leaves the motion as it is."""
     collider_thickness: float
+    clearance: float
+    """How far from the colliders the cloth has to start [m]."""
     friction: Callable[[Collider], float]
     """The `cloth_friction` of a collider."""
     notes: tuple[str, ...] = ()
-
-    @property
-    def margin(self) -> float:
-        """How near to a collider Blender starts to push the cloth away [m]."""
-        return self.collision["distance_min"] + self.collider_thickness
 
     def collider_settings(self, collider: Collider) -> dict[str, float]:
         return {
@@ -146,11 +143,12 @@ def si_values(cloth: Cloth, scene: Scene) -> ClothValues:
         collision=collision,
         pin_weights=pin_weights,
         bending_weights=bending_weights,
-        air=_air(cloth, scene, 1.0),
+        air=_air(cloth, scene),
         mass_scale=1.0,
         collider_thickness=_SMALLEST_DISTANCE,
+        clearance=margin,
         friction=lambda collider: 100 * (material.friction + collider.friction) / 2,
-        notes=(*_shape_notes(cloth), *_material_notes(cloth)),
+        notes=(*_shape_notes(cloth), *_si_notes(cloth, scene)),
     )
 
 
@@ -181,7 +179,7 @@ def maillage_values(cloth: Cloth, scene: Scene) -> ClothValues:
         settings[f"{kind}_damping"] = min(5 * math.sqrt(stiffness / usual), 50.0)
     collision = {
         "collision_quality": 3,
-        "distance_min": max(0.004, material.thickness),
+        "distance_min": _maillage_clearance(cloth) - 0.001,
         "use_self_collision": scene.self_collision,
         "self_distance_min": max(0.003, 0.75 * material.thickness),
         "self_friction": 5.0,
@@ -192,12 +190,32 @@ def maillage_values(cloth: Cloth, scene: Scene) -> ClothValues:
         collision=collision,
         pin_weights=np.zeros(len(cloth.points)) if cloth.pin is None else cloth.pin,
         bending_weights=bending_weights,
-        air=_air(cloth, scene, scale) if any(scene.wind) else AirValues(),
+        air=_wind(scene, scale, drag_share=1.0),
         mass_scale=scale,
         collider_thickness=0.002,
+        clearance=_maillage_clearance(cloth),
         friction=lambda collider: 5.0 if isinstance(collider.shape, Plane) else 10 * material.friction,
         notes=_shape_notes(cloth),
     )
+
+
+def maillage_start(scene: Scene) -> Scene:
+    """The `drape` rig as maillage starts it: quite flat, clear of the pedestal, and clamped to 98 % of its radius.
+
+    Its published figures depend on that. A small stiff piece keeps the folds that our own rig seeds, and reads higher.
+    """
+    pedestal = next((collider for collider in scene.colliders if collider.name == "pedestal"), None)
+    if pedestal is None or not isinstance(pedestal.shape, Cylinder) or not scene.settle or len(scene.assets) > 1:
+        return scene
+    (cloth,), (x, y, z) = scene.assets, pedestal.pose[:3, 3]
+    points = cloth.points.copy()
+    points[:, 2] = z + pedestal.shape.height / 2 + _maillage_clearance(cloth)
+    held = np.hypot(points[:, 0] - x, points[:, 1] - y) <= 0.98 * pedestal.shape.radius
+    return replace(scene, assets=(replace(cloth, points=points, pin=held.astype(np.float64)),))
+
+
+def _maillage_clearance(cloth: Cloth) -> float:
+    return max(0.004, cloth.material.thickness) + 0.001
 
 
 MAPPINGS = {"si": si_values, "maillage": maillage_values}
@@ -250,8 +268,7 @@ def _pins(cloth: Cloth) -> tuple[float, Floats]:
 
 def _steps(cloth: Cloth, scene: Scene, frequency: float, settling: float, margin: float) -> float:
     """Steps in a frame: enough for bending and air drag to be stable, and for nothing to jump a collider's margin."""
-    pressure = scene.air_density * DRAG_COEFFICIENT / 2
-    density, gravity = cloth.material.areal_density, math.hypot(*scene.gravity)
+    pressure, density, gravity = _pressure(scene), cloth.material.areal_density, math.hypot(*scene.gravity)
     terminal = min(math.sqrt(density * gravity / pressure) if pressure else math.inf, gravity / (settling or 1e-9))
     speed = margins.approach_speed(cloth, scene, terminal)
     airspeed = max(speed, math.hypot(*scene.wind))
@@ -286,29 +303,31 @@ def _as_range(values: Floats) -> tuple[float, float, Floats]:
     return lowest, highest, (values - lowest) / (highest - lowest or 1)
 
 
-def _air(cloth: Cloth, scene: Scene, mass_scale: float) -> AirValues:
+def _air(cloth: Cloth, scene: Scene) -> AirValues:
     """Blender's drag does not know of the wind, and its wind is linear in the cloth's speed.
 
     So the drag is shared between them, the wind taking more the stronger it is. Face on, the pressure is exact in
     still air, on still cloth, and on cloth that moves with the wind.
     """
-    pressure = scene.air_density * DRAG_COEFFICIENT / 2
+    pressure, speed = _pressure(scene), math.hypot(*scene.wind)
     if pressure == 0:
         return AirValues()
-    rate = whole_fps(scene)
-    field = mass_scale * pressure / _FIELD_SCALE
-    speed = math.hypot(*scene.wind)
-    if speed == 0:
-        return AirValues(drag_weight=field / rate)
-    terminal = math.sqrt(cloth.material.areal_density * STANDARD_GRAVITY / pressure)
-    linear = speed / (speed + terminal)
-    x, y, z = scene.wind
+    share = speed / (speed + math.sqrt(cloth.material.areal_density * STANDARD_GRAVITY / pressure))
+    return replace(_wind(scene, 1.0, share), drag_weight=(1 - share) * pressure / (_FIELD_SCALE * whole_fps(scene)))
+
+
+def _wind(scene: Scene, mass_scale: float, drag_share: float) -> AirValues:
+    field, speed = mass_scale * _pressure(scene) / _FIELD_SCALE, math.hypot(*scene.wind)
     return AirValues(
-        drag_weight=(1 - linear) * field / rate,
-        wind_direction=(x / speed, y / speed, z / speed),
-        wind_strength=field * (speed * TIME_UNIT) ** 2 * rate,
-        wind_flow=linear * field * speed * TIME_UNIT,
+        wind_direction=scene.wind,
+        wind_strength=field * (speed * TIME_UNIT) ** 2 * whole_fps(scene),
+        wind_flow=drag_share * field * speed * TIME_UNIT,
     )
+
+
+def _pressure(scene: Scene) -> float:
+    """On a face that meets the air at 1 m/s [Pa]."""
+    return scene.air_density * DRAG_COEFFICIENT / 2
 
 
 def _shape_notes(cloth: Cloth) -> tuple[str, ...]:
@@ -324,7 +343,10 @@ def _shape_notes(cloth: Cloth) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def _material_notes(cloth: Cloth) -> tuple[str, ...]:
-    if all(math.isclose(*pair) for pair in (cloth.material.yarn_stiffness, cloth.material.yarn_bending)):
-        return ()
-    return (f"{cloth.name}: Blender's cloth has no grain, so it takes the mean of warp and weft",)
+def _si_notes(cloth: Cloth, scene: Scene) -> tuple[str, ...]:
+    notes = []
+    if not all(math.isclose(*pair) for pair in (cloth.material.yarn_stiffness, cloth.material.yarn_bending)):
+        notes.append(f"{cloth.name}: Blender's cloth has no grain, so it takes the mean of warp and weft")
+    if scene.self_collision and cloth.edge_length < 4 * _SMALLEST_DISTANCE:
+        notes.append(f"{cloth.name}: Blender's self-collision keeps faces 2 mm apart, which stiffens a mesh this fine")
+    return tuple(notes)

@@ -22,7 +22,7 @@ def add_cloth(target: Any, values: ClothValues, name: str) -> Any:
     settings.vertex_group_bending = _add_group(target, BENDING_GROUP, values.bending_weights)
     assign(settings, values.settings, name)
     assign(modifier.collision_settings, values.collision, name)
-    settings.effector_weights.drag = values.air.drag_weight
+    assign(settings.effector_weights, {"drag": values.air.drag_weight}, name)
     return modifier
 
 

@@ -23,7 +23,7 @@ def main() -> int:
             (ROOT, ["ruff", "check"]),
             (ROOT, ["ruff", "format", "--check"]),
             (Path(folder), mypy),
-            (Path(folder), ["lint-imports", "--config", config, "--no-cache"]),
+            (Path(folder), ["lint-imports", "--no-cache", config]),
         ]
         path_with_tools = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
         environment = {**os.environ, "PATH": path_with_tools}

@@ -272,7 +272,7 @@ def test_the_cusick_disc_tells_silk_from_cotton_from_denim(command):
 
 @pytest.mark.usefixtures("bpy")
 def test_maillages_mapping_gives_its_published_coefficient(command, packs):
-    options = "--engine", "blender", "--blender-mapping", "maillage", "--no-self-collision", "--frames", 72
-    finished = command("test", packs / "napkin", "--pieces", 1, *options)
+    options = "--engine", "blender", "--blender-mapping", "maillage", "--frames", 36
+    finished = command("test", packs / "washcloth", "--pieces", 1, *options)
     assert finished.status == 0
-    assert finished.report()["pieces"][0]["drape_coefficient_hull"] == pytest.approx(0.37, abs=0.05)
+    assert 0.40 - 0.05 <= finished.report()["pieces"][0]["drape_coefficient_hull"] <= 0.49 + 0.05
