@@ -5,12 +5,13 @@ import numpy as np
 from ..model import geometry, surfaces
 from ..model.arrays import Bools, Floats, Ints
 from ..model.cloth import Cloth
-from ..model.colliders import Capsule, Collider, Plane, Sphere
+from ..model.colliders import Capsule, Collider, Cylinder, Plane, Sphere
 from ..model.crossings import crossing_pairs
 from ..model.scene import Scene
 
 _PLANE_REACH = 1e4
 """A plane is one triangle that reaches this far from the assets [m]."""
+_MOST_SIDES = 256
 
 
 class Layout:
@@ -71,6 +72,10 @@ class Layout:
                 local, triangle, core = np.zeros((1, 3)), [0, 0, 0], radius
             case Capsule(radius, height):
                 local, triangle, core = np.array([[0, 0, -height / 2], [0, 0, height / 2]]), [0, 1, 1], radius
+            case Cylinder(radius, height):
+                skin = min(asset.material.thickness for asset in self.scene.assets) / 2
+                local, triangles = _prism(radius, height, skin / 2)
+                return geometry.transform_points(collider.pose, local) - self.centre, triangles, 0.0
             case _:
                 points, triangles = surfaces.surface(collider)
                 return points - self.centre, triangles, 0.0
@@ -94,6 +99,25 @@ class Layout:
                     f"{len(inside)} vertices were moved out"
                 )
         return points
+
+
+def _prism(radius: float, height: float, error: float) -> tuple[Floats, Ints]:
+    """A prism inside a cylinder, and within `error` of it. Cloth clamped at the very rim can then hang freely."""
+    sides = int(np.clip(np.ceil(np.pi * np.sqrt(radius / (2 * error))), 16, _MOST_SIDES))
+    turn = radius * np.exp(2j * np.pi * np.arange(sides) / sides)
+    points = np.concatenate(
+        [np.stack([turn.real, turn.imag, np.full(sides, z)], axis=1) for z in (-height / 2, height / 2)]
+    )
+    here, ahead = np.arange(sides), np.roll(np.arange(sides), -1)
+    wall = [np.stack([here, ahead, sides + ahead], axis=1), np.stack([here, sides + ahead, sides + here], axis=1)]
+    # Cutting off every other corner, round after round, keeps a cap's triangles from all meeting in one place.
+    caps, ring = [], here
+    while len(ring) > 2:
+        ears = np.arange(1, len(ring), 2)
+        caps.append(np.stack([ring[ears - 1], ring[ears], ring[(ears + 1) % len(ring)]], axis=1))
+        ring = ring[::2]
+    cap = np.concatenate(caps)
+    return points, np.concatenate([*wall, cap[:, ::-1], sides + cap])
 
 
 def _has_faces(collider: Collider) -> bool:

@@ -4,6 +4,7 @@ Two positions are kept. The trial `x` may pass through things; the contacts that
 it only along ways that continuous detection found clear, and a step ends only when the two are one.
 """
 
+import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,18 +12,23 @@ from typing import Any, Protocol
 
 import warp as wp
 
+from .contact.broad import TooManyPairsError
 from .contact.term import Contact
 from .linear.blocks import Blocks
-from .state import MODULE_OPTIONS, ONE, ZERO, Nodes, real, vec3
+from .state import MODULE_OPTIONS, ONE, Nodes, real
 from .sweeps import Colouring, sweep
 from .terms.base import Term
 from .terms.membrane import Membrane
 
 wp.set_module_options(MODULE_OPTIONS)
 
-import os
-P = dict(it=60, second=1, sweeps=0, adv=0.5, sliding=1.0, verbose=0, watch=0, stall=0.3)
-P.update(eval("dict(%s)" % os.environ.get("P", "")))
+_MOST_ITERATIONS = 80
+_LONGEST = 8
+_SHORTEST = 2**-11
+_STALLED = 1 / 8
+"""A correction cut to this share has met a kink, such as slack cloth turning taut. A sweep deals with those locally."""
+_RUNAWAY = 1e3
+"""A correction this many times longer than the step's first means that the step is lost."""
 
 
 class LinearSolver(Protocol):
@@ -42,9 +48,9 @@ class Outcome:
 
 
 @wp.kernel
-def _try(nodes: Nodes, share: real, second_order: real):
+def _try(nodes: Nodes, share: real):
     i = wp.tid()
-    nodes.x[i] = nodes.base[i] + share * (nodes.direction[i] + share * second_order * nodes.bend[i])
+    nodes.x[i] = nodes.base[i] + share * (nodes.direction[i] + share * nodes.bend[i])
 
 
 @wp.kernel
@@ -79,7 +85,6 @@ class Minimiser:
         self._nodes, self._terms, self._membrane, self._contact = nodes, terms, membrane, contact
         self._blocks, self._colouring, self._tolerance = blocks, colouring, tolerance
         self._figures = wp.zeros(3, dtype=real, device=nodes.x.device)
-        contact.sliding = P["sliding"]; contact.caution = P.get("caution",1.)
 
     def _launch(self, kernel: Any, *more: Any) -> None:
         wp.launch(kernel, len(self._nodes.x), [self._nodes, *more], device=self._nodes.x.device)
@@ -106,48 +111,63 @@ class Minimiser:
     def _detect(self) -> bool:
         """Renew the contacts and let `safe` follow. True if it reached the trial."""
         clear = self._contact.detect()
-        self.clear = clear
-        self._launch(_follow, 1.0 if clear == 1 else P["adv"] * clear)
+        self._launch(_follow, 1.0 if clear == 1 else clear / 2)
         return clear == 1
 
     def solve(self, linear: LinearSolver) -> Outcome:
         """Minimise from the trial in `nodes.x`."""
-        nodes, contact = self._nodes, self._contact
-        self._detect()
-        residual = math.inf
-        for iteration in range(1, P["it"] + 1):
-            wp.copy(nodes.base, nodes.x)
-            before = self.energy()
-            self.linearise()
-            if not math.isfinite(before) or not linear.prepare(contact.contacts, contact.count):
-                break
-            linear.solve(nodes.direction)
-            self._figures.zero_()
-            self._launch(_measure, self._tolerance, self._figures)
-            residual, excess, slope = map(float, self._figures.numpy())
-            if not excess < 1e5:
-                break
-            nodes.gradient.zero_()
-            self._membrane.add_second_order()
-            linear.solve(nodes.bend)
-            share = self._search(before, slope)
-            firm = contact.press(min(P.get('gain',.5), P.get('gn',5) / iteration), share == 1)
-            clear = self._detect()
-            if P["verbose"]:
-                print(f"   {iteration} excess {excess:.2f} share {share:.3f} slope {slope:.2e} firm {firm} clear {self.clear:.3f} n {contact.count}")
-            if clear and firm and excess <= 1:
-                return Outcome(True, iteration, residual)
+        iteration, residual, limit = 0, math.inf, math.inf
+        with contextlib.suppress(TooManyPairsError):
+            self._detect()
+            for iteration in range(1, _MOST_ITERATIONS + 1):
+                residual, excess, slope = self._correction(linear)
+                if iteration == 1:
+                    limit = _RUNAWAY * max(excess, 1)
+                if not excess < limit:
+                    break
+                whole = self._descend(slope)
+                # Friction's loads trail the normal forces ever more slowly, so that the two cannot chase each other.
+                firm = self._contact.press(min(0.5, 5 / iteration), stiffen=whole)
+                if self._detect() and firm and excess <= 1:
+                    return Outcome(True, iteration, residual)
         return Outcome(False, iteration, residual)
 
-    def _search(self, before: float, slope: float) -> float:
+    def _correction(self, linear: LinearSolver) -> tuple[float, float, float]:
+        """Find the global correction. Returns the figures of `_measure`, which are infinite if there is none."""
+        nodes = self._nodes
+        self.linearise()
+        if not linear.prepare(self._contact.contacts, self._contact.count):
+            return math.inf, math.inf, math.inf
+        linear.solve(nodes.direction)
+        self._figures.zero_()
+        self._launch(_measure, self._tolerance, self._figures)
+        residual, excess, slope = map(float, self._figures.numpy())
+        # A straight move that turns a triangle also stretches it. A second solve bends the path to undo that.
+        nodes.gradient.zero_()
+        self._membrane.add_second_order()
+        linear.solve(nodes.bend)
+        return residual, excess if math.isfinite(slope) else math.inf, slope
+
+    def _descend(self, slope: float) -> bool:
+        """Move the trial so that the energy does not rise. True if it took the whole correction."""
+        nodes = self._nodes
+        wp.copy(nodes.base, nodes.x)
+        before = self.energy()
         share = 1.0
-        for _ in range(12):
-            self._launch(_try, share, float(P["second"]))
-            for _ in range(P["sweeps"]):
-                self.sweep()
-            after = self.energy()
-            if after <= before + 1e-13 * abs(before) - P["watch"] * slope:
-                return share
-            share *= 0.5
-        wp.copy(self._nodes.x, self._nodes.base)
-        return 0.0
+        while not (lowest := self._energy_at(share)) <= before * (1 + 1e-13) and share:
+            share = share / 2 if share > _SHORTEST else 0.0
+        # The Hessian leaves out negative curvature, so where cloth buckles the correction falls short.
+        while 1 <= share < _LONGEST and lowest - before < 0.7 * share * slope:
+            if not (further := self._energy_at(2 * share)) < lowest:
+                self._launch(_try, share)
+                break
+            share, lowest = 2 * share, further
+        if share <= _STALLED:
+            self.sweep()
+            if not self.energy() <= lowest:
+                self._launch(_try, share)
+        return share >= 1
+
+    def _energy_at(self, share: float) -> float:
+        self._launch(_try, share)
+        return self.energy()

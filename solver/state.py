@@ -49,6 +49,7 @@ class Nodes:
     velocity: wp.array[vec3]
     last_move: wp.array[vec3]
     last_kick: wp.array[vec3]  # the change of velocity in the step before
+    pushed: wp.array[vec3]  # the direction in which contacts pushed it in this step
     origin: wp.array[vec3]
     coast: wp.array[vec3]  # where inertia and gravity alone would lead
     x: wp.array[vec3]  # the trial, at which energies are evaluated

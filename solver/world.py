@@ -21,7 +21,7 @@ from .layout import Layout
 from .linear.blocks import Blocks
 from .linear.direct import DirectSolver
 from .linear.iterative import IterativeSolver
-from .minimise import P, LinearSolver, Minimiser, Outcome
+from .minimise import LinearSolver, Minimiser, Outcome
 from .state import Nodes, Step, real, upload, vec3
 from .sweeps import Colouring
 from .terms.base import Term
@@ -31,6 +31,8 @@ from .terms.inertia import Inertia
 from .terms.membrane import Membrane
 
 _MOST_HALVINGS = 6
+_EASY = 25
+"""A halved step doubles again after one that took no more iterations than this."""
 _SOFT_PIN_SAG = 0.01
 """Pins of weight 0.5 carry their asset with this much sag [m]."""
 _REST_SPEED = 1e-3
@@ -46,6 +48,8 @@ class Quality:
     """The error that a step may leave, in sizes of the asset per second."""
     settling_step: float
     moving_step: float
+    preview: bool = False
+    """The tolerance is too loose to vouch for."""
 
 
 class World:
@@ -93,12 +97,11 @@ class World:
             duration = span / (ticks * self._scene.fps)
             self.begin_step(duration, (done + span) / ticks)
             outcome = self.minimiser.solve(self._linear)
-            if P["verbose"]: print("frame", self._frame, "dt", duration, outcome)
             self._iterations += outcome.iterations
             if outcome.solved:
                 self._accept(duration, outcome)
                 done += span
-                if self._halvings and done % (2 * span) == 0 and outcome.iterations <= P.get("grow",15):
+                if self._halvings and done % (2 * span) == 0 and outcome.iterations <= _EASY:
                     self._halvings -= 1
             elif self._halvings < _MOST_HALVINGS:
                 self.contact.abandon_step()
@@ -121,7 +124,7 @@ class World:
         self.nodes.step.assign([step])
         for term in self.terms:
             term.begin_step()
-        wp.launch(stepping.guess, len(self.nodes.x), [self.nodes, P.get("mom",0.0)], device=self._device)
+        wp.launch(stepping.guess, len(self.nodes.x), [self.nodes], device=self._device)
 
     def _accept(self, duration: float, outcome: Outcome) -> None:
         self.contact.finish_step()
@@ -142,7 +145,7 @@ class World:
 
     def _fail(self) -> None:
         layout = self._layout
-        worst, cause = self.contact.overloaded(), "it is pinched, or pulled through something"
+        worst, cause = self.contact.trapped(), "it is pinched, or pulled through something"
         if not len(worst):
             moves = np.nan_to_num(np.linalg.norm(self.nodes.direction.numpy()[: layout.soft_nodes], axis=1), nan=np.inf)
             worst, cause = np.argsort(-moves, kind="stable"), "the solver did not reach its tolerance"
@@ -196,7 +199,7 @@ class World:
         return Diagnostics(
             masses=tuple(map(float, np.bincount(self._layout.body, self.nodes.mass.numpy())[:assets])),
             self_contact=self._scene.self_collision,
-            converged=not self._failures,
+            converged=None if self._quality.preview and not self._failures else not self._failures,
             residual=self._residual,
             balanced=self._quiet_time >= _REST_TIME - 1e-9,
             stopped=bool(self._failures),

@@ -10,19 +10,29 @@ import numpy as np
 import warp as wp
 
 from ...model.arrays import Floats, Ints
-from ..state import MODULE_OPTIONS, Nodes, upload
+from ..state import MODULE_OPTIONS, ONE, Nodes, real, upload, vec3
 from .surface import HAS_FACE, OWNS_EDGE, OWNS_VERTEX, Surface
 
-wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 2})
+wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 8})
 
 _FAR = wp.constant(1e30)
-_bounds = wp.types.vector(6, wp.float32)
+_MOST_PAIRS = 1000
+"""For each triangle."""
+_SLACK = wp.constant(real(2.0))
+"""In lookouts: boxes are this much too large, so that the pairs stay valid through small moves."""
+_sides = wp.types.vector(8, wp.float32)
+
+
+class TooManyPairsError(Exception):
+    """The trial is so wild that nearly everything may meet everything."""
 
 
 @wp.struct
 class Box:
-    low: _bounds  # at the start, then at the end
-    high: _bounds
+    """Lower bounds along X, Y, Z and a diagonal, then along their opposites."""
+
+    start: _sides
+    end: _sides
 
 
 @wp.struct
@@ -35,27 +45,51 @@ class Tree:
 
 @wp.func
 def _union(a: Box, b: Box):
-    return Box(wp.min(a.low, b.low), wp.max(a.high, b.high))
+    return Box(wp.min(a.start, b.start), wp.min(a.end, b.end))
+
+
+@wp.func_native("""
+#if defined(__CUDA_ARCH__)
+    for (int k = 0; k < 8; ++k)
+        if (a.start[k ^ 4] + b.start[k] > 0.0f && a.end[k ^ 4] + b.end[k] > 0.0f) return false;
+    return true;
+#else
+    typedef float half_box __attribute__((vector_size(16), aligned(4)));
+    const half_box *p = (const half_box*)&a, *q = (const half_box*)&b;
+    return !__builtin_reduce_or(((p[1] + q[0] > 0.0f) & (p[3] + q[2] > 0.0f)) | ((p[0] + q[1] > 0.0f) & (p[2] + q[3] > 0.0f)));
+#endif
+""")
+def _overlap(a: Box, b: Box) -> bool: ...
 
 
 @wp.func
-def _overlap(a: Box, b: Box):
-    over = a.low - b.high
-    under = b.low - a.high
-    apart = wp.min(wp.vec3(over[0], over[1], over[2]), wp.vec3(over[3], over[4], over[5]))
-    apart = wp.max(apart, wp.min(wp.vec3(under[0], under[1], under[2]), wp.vec3(under[3], under[4], under[5])))
-    return wp.max(apart) <= 0.0
+def _around(point: vec3, radius: real):
+    p = wp.vec3(point)
+    diagonal = (p[0] + p[1] + p[2]) * 0.57735
+    # The last term covers the rounding to single precision.
+    padding = float(radius) + 1e-6 * wp.length(p)
+    return _sides(p[0], p[1], p[2], diagonal, -p[0], -p[1], -p[2], -diagonal) - _sides(padding)
 
 
 @wp.kernel
-def _box_nodes(nodes: Nodes, surface: Surface, boxes: wp.array[Box]):
+def _box_nodes(nodes: Nodes, surface: Surface, boxes: wp.array[Box], way: wp.array2d[vec3]):
     i = wp.tid()
-    start = wp.vec3(nodes.safe[i])
-    end = wp.vec3(nodes.x[i])
-    centre = _bounds(start[0], start[1], start[2], end[0], end[1], end[2])
-    # The last term covers the rounding to single precision.
-    padding = _bounds(float(surface.core[i] + surface.skin[i] + surface.lookout[i])) + 1e-6 * wp.abs(centre)
-    boxes[i] = Box(centre - padding, centre + padding)
+    radius = surface.core[i] + surface.skin[i] + (ONE + _SLACK) * surface.lookout[i]
+    boxes[i] = Box(_around(nodes.safe[i], radius), _around(nodes.x[i], radius))
+    way[i, 0] = nodes.safe[i]
+    way[i, 1] = nodes.x[i]
+
+
+@wp.kernel
+def _compare(nodes: Nodes, surface: Surface, way: wp.array2d[vec3], strayed: wp.array[int]):
+    """Whether `safe` has left the start of the way that was searched, `safe` its end, and `x` its end."""
+    i = wp.tid()
+    slack = _SLACK * surface.lookout[i]
+    for k in range(2):
+        if not wp.length(nodes.safe[i] - way[i, k]) <= slack:
+            strayed[k] = 1
+    if not wp.length(nodes.x[i] - way[i, 1]) <= slack:
+        strayed[2] = 1
 
 
 @wp.kernel
@@ -70,7 +104,7 @@ def _refit(surface: Surface, points: wp.array[Box], tree: Tree, height: int, fir
                 c = surface.corners[tree.triangle[k - leaves]]
                 tree.boxes[k] = _union(points[c[0]], _union(points[c[1]], points[c[2]]))
             else:
-                tree.boxes[k] = Box(_bounds(_FAR), _bounds(-_FAR))
+                tree.boxes[k] = Box(_sides(_FAR), _sides(_FAR))
 
 
 @wp.func
@@ -139,6 +173,9 @@ def _search(
     a = own.triangle[wp.tid()]
     if a < 0:
         return
+    c = surface.corners[a]
+    if same == 0 and nodes.held[c[0]] + nodes.held[c[1]] + nodes.held[c[2]] == 3:
+        return
     leaf = own.triangle.shape[0] + wp.tid()
     leaves = other.triangle.shape[0]
     box = own.boxes[leaf]
@@ -150,7 +187,7 @@ def _search(
                 k = 2 * k
                 continue
             b = other.triangle[k - leaves]
-            if surface.self_collision != 0 or surface.body[surface.corners[a][0]] != surface.body[surface.corners[b][0]]:
+            if surface.self_collision != 0 or surface.body[c[0]] != surface.body[surface.corners[b][0]]:
                 _vertices_on_face(nodes, surface, points, a, b, other.boxes[k], count, found)
                 _vertices_on_face(nodes, surface, points, b, a, box, count, found)
                 _edges_on_edges(nodes, surface, points, a, b, count, found)
@@ -181,18 +218,27 @@ def _build(centres: Floats, triangles: Ints, device: Any) -> Any:
 class BroadPhase:
     def __init__(self, nodes: Any, surface: Any, soft_triangles: int, soft_on_soft: bool) -> None:
         self._nodes, self._surface, self._device = nodes, surface, nodes.x.device
-        centres = nodes.x.numpy()[surface.corners.numpy()].mean(axis=1)
+        corners = nodes.x.numpy()[surface.corners.numpy()]
+        centres = (corners.min(axis=1) + corners.max(axis=1)) / 2
         groups = [group for group in np.split(np.arange(len(centres)), [soft_triangles]) if len(group)]
         self._trees = [_build(centres[group], group, self._device) for group in groups]
         self._against = self._trees if soft_on_soft else self._trees[1:]
         self._points = wp.zeros(len(nodes.x), dtype=Box, device=self._device)
         self._count = wp.zeros(1, dtype=int, device=self._device)
         self.pairs = wp.zeros(16 * soft_triangles, dtype=wp.vec2i, device=self._device)
+        self._found = 0
+        self._way = wp.full((len(nodes.x), 2), vec3(np.inf), dtype=vec3, device=self._device)
+        self._strayed = wp.zeros(3, dtype=int, device=self._device)
 
     def search(self) -> int:
         """Fill `pairs`, and tell how many there are."""
         nodes, surface, device, soft = self._nodes, self._surface, self._device, self._trees[0]
-        wp.launch(_box_nodes, len(self._points), [nodes, surface, self._points], device=device)
+        self._strayed.zero_()
+        wp.launch(_compare, len(self._points), [nodes, surface, self._way, self._strayed], device=device)
+        strayed = self._strayed.numpy()
+        if not strayed[2] and not strayed[:2].all():
+            return self._found
+        wp.launch(_box_nodes, len(self._points), [nodes, surface, self._points, self._way], device=device)
         for tree in self._trees:
             levels = len(tree.triangle).bit_length()
             while levels:
@@ -204,7 +250,10 @@ class BroadPhase:
             for tree in self._against:
                 arguments = [nodes, surface, self._points, soft, tree, int(tree is soft), self._count, self.pairs]
                 wp.launch(_search, len(soft.triangle), arguments, device=device)
-            count = int(self._count.numpy()[0])
+            count = self._found = int(self._count.numpy()[0])
             if count <= len(self.pairs):
                 return count
+            if count > _MOST_PAIRS * len(surface.corners):
+                self._way.fill_(vec3(np.inf))
+                raise TooManyPairsError
             self.pairs = wp.zeros(2 * count, dtype=wp.vec2i, device=device)

@@ -15,8 +15,11 @@ wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 4})
 
 _FLOOR = wp.constant(real(0.1))
 """The share of the thickness, or of the gap if that is less, which no motion may close."""
+_LEAST = wp.constant(real(0.01))
+"""The share of the thickness below which a gap may only open, so that repeated moves cannot wear it away."""
 _TOUCHING = wp.constant(real(1e-10))
 """Features this close [m] have no side to be kept on."""
+_MOST_ADVANCES = wp.constant(200)
 _IGNORED = wp.constant(real(2.0))
 
 
@@ -142,10 +145,17 @@ def find_impacts(nodes: Nodes, surface: Surface, pairs: wp.array[wp.vec2i], impa
         return
 
     # Conservative advancement: go on for as long as the present closest points' plane separates the two.
-    floor = _FLOOR * wp.min(thickness, distance - core)
+    gap = distance - core
+    floor = wp.clamp(_FLOOR * wp.min(thickness, gap), wp.min(_LEAST * thickness, real(0.9) * gap), gap)
+    close_enough = floor + HALF * wp.min(floor, gap - floor)
+    advances = int(_MOST_ADVANCES)
+    if gap < real(2.0) * _LEAST * thickness:
+        _weights, last = closest(end, edges)
+        if wp.length(last) < wp.min(distance, core + _LEAST * thickness):
+            advances = 0
     time = ZERO
     now = start
-    for _advance in range(200):
+    for _advance in range(advances):
         share = _clear_until(now, end, away / distance, edges, core + floor)
         if share == ONE:
             impacts.of_pair[wp.tid()] = ONE
@@ -154,7 +164,7 @@ def find_impacts(nodes: Nodes, surface: Surface, pairs: wp.array[wp.vec2i], impa
         now = start + time * (end - start)
         _weights, away = closest(now, edges)
         distance = wp.length(away)
-        if distance < core + real(1.5) * floor:
+        if distance < core + close_enough:
             break
     impacts.of_pair[wp.tid()] = time
     wp.atomic_min(impacts.first, 0, time)

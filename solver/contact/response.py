@@ -6,7 +6,7 @@ creep.
 
 import warp as wp
 
-from ..state import HALF, MODULE_OPTIONS, ONE, ZERO, Nodes, identity, real, vec3
+from ..state import HALF, MODULE_OPTIONS, ONE, TINY, TWO, ZERO, Nodes, identity, real, vec3
 from .distance import gather
 from .pairs import Contacts
 from .surface import Surface
@@ -18,14 +18,18 @@ GIVE = wp.constant(real(1e-4))
 _PRESSED = wp.constant(real(0.4))
 """The share of the thickness that may close before a contact is stiffened."""
 _PRESSED_BESIDE_PIN = wp.constant(real(0.75))
-_STIFFEST = wp.constant(real(1e7))
+_STIFFEST = wp.constant(real(1e6))
 """Times the first stiffness."""
 
 
 @wp.func
+def _gap(nodes: Nodes, contacts: Contacts, c: int):
+    return wp.dot(contacts.normal[c], contacts.weights[c] * gather(nodes.x, contacts.nodes[c])) - contacts.reach[c]
+
+
+@wp.func
 def _depth(nodes: Nodes, contacts: Contacts, c: int):
-    apart = wp.dot(contacts.normal[c], contacts.weights[c] * gather(nodes.x, contacts.nodes[c]))
-    return wp.max(contacts.reach[c] - apart, ZERO)
+    return wp.max(-_gap(nodes, contacts, c), ZERO)
 
 
 @wp.func
@@ -43,7 +47,10 @@ def _grip(surface: Surface, contacts: Contacts, c: int):
 
 @wp.func
 def _derivatives(nodes: Nodes, surface: Surface, contacts: Contacts, c: int, doubt: real):
-    """The gradient and Hessian by the weighted sum of the nodes."""
+    """The gradient and Hessian by the weighted sum of the nodes.
+
+    Sliding has no stiffness along its direction. With full `doubt` it gets the secant's, which cannot overshoot a stop.
+    """
     normal = contacts.normal[c]
     depth = _depth(nodes, contacts, c)
     gradient = -contacts.stiffness[c] * depth * normal
@@ -66,17 +73,22 @@ def energy(nodes: Nodes, surface: Surface, contacts: Contacts):
     total = HALF * contacts.stiffness[c] * depth * depth
     if contacts.load[c] > ZERO:
         length = wp.length(_slip(nodes, contacts, c))
-        total += _grip(surface, contacts, c) * wp.where(length < GIVE, HALF * length * length / GIVE, length - HALF * GIVE)
+        total += _grip(surface, contacts, c) * wp.where(
+            length < GIVE, HALF * length * length / GIVE, length - HALF * GIVE
+        )
     wp.atomic_add(nodes.energy, 0, total)
 
 
 @wp.kernel
-def linearise(nodes: Nodes, surface: Surface, contacts: Contacts, caution: real):
+def linearise(nodes: Nodes, surface: Surface, contacts: Contacts):
     c = wp.tid()
     gradient, hessian = _derivatives(nodes, surface, contacts, c, contacts.doubt[c])
-    gap = wp.dot(contacts.normal[c], contacts.weights[c] * gather(nodes.x, contacts.nodes[c])) - contacts.reach[c]
+    gap = _gap(nodes, contacts, c)
     if gap >= ZERO:
-        hessian += wp.outer(contacts.normal[c], contacts.normal[c]) * wp.min(contacts.stiffness[c], caution * contacts.load[c] / (gap + real(1e-12)))
+        # A contact that bore a load a moment ago will likely close again. Like a barrier, this keeps the next
+        # correction from jumping the gap.
+        stiffness = wp.min(contacts.stiffness[c], contacts.load[c] / (gap + TINY))
+        hessian += wp.outer(stiffness * contacts.normal[c], contacts.normal[c])
     contacts.hessian[c] = hessian
     for k in range(4):
         wp.atomic_add(nodes.gradient, contacts.nodes[c][k], contacts.weights[c][k] * gradient)
@@ -96,10 +108,10 @@ def local(nodes: Nodes, surface: Surface, contacts: Contacts, members: wp.array[
 
 
 @wp.kernel
-def press(nodes: Nodes, surface: Surface, contacts: Contacts, gain: real, stiffen: int, strain: wp.array[real]):
+def press(nodes: Nodes, surface: Surface, contacts: Contacts, gain: real, stiffen: int, yielding: wp.array[real]):
     """Move the loads towards the present forces, and stiffen contacts that close too far.
 
-    `strain` rises to the greatest closing, over what is allowed.
+    `yielding` is set if there is such a contact that can still be stiffened.
     """
     c = wp.tid()
     four = contacts.nodes[c]
@@ -115,14 +127,17 @@ def press(nodes: Nodes, surface: Surface, contacts: Contacts, gain: real, stiffe
             leverage += wp.abs(contacts.weights[c][k])
     # Beside a pin, the free nodes could reopen the gap only by straightening the cloth.
     allowed = wp.lerp(_PRESSED_BESIDE_PIN, _PRESSED, wp.min(real(4.0) * leverage, ONE)) * contacts.thickness[c]
-    wp.atomic_max(strain, 0, depth / allowed)
+    if depth <= allowed:
+        return
     # A contact that was open when the correction was found has not had its say yet.
     was_closed = wp.dot(contacts.normal[c], contacts.hessian[c] * contacts.normal[c]) > HALF * contacts.stiffness[c]
-    if depth > allowed and was_closed and stiffen != 0:
-        bearing = contacts.stiffness[c] * contacts.thickness[c] * wp.min(real(2.0) * depth / allowed, real(8.0))
-        for k in range(4):
-            if contacts.weights[c][k] != ZERO:
-                wp.atomic_max(surface.bearing, four[k], wp.min(bearing, _STIFFEST * surface.least_bearing[four[k]]))
+    present = contacts.stiffness[c] * contacts.thickness[c]
+    for k in range(4):
+        wanted = wp.min(present * wp.min(TWO * depth / allowed, real(8.0)), _STIFFEST * surface.least_bearing[four[k]])
+        if nodes.held[four[k]] == 0 and contacts.weights[c][k] != ZERO and wanted > real(1.01) * present:
+            yielding[0] = ONE
+            if was_closed and stiffen != 0:
+                wp.atomic_max(surface.bearing, four[k], wanted)
 
 
 @wp.kernel
@@ -137,13 +152,18 @@ def finish(nodes: Nodes, surface: Surface, contacts: Contacts, forces: wp.array[
 
 
 @wp.kernel
-def soften(nodes: Nodes, surface: Surface, contacts: Contacts):
-    """Let a node whose contacts are all lightly pressed return towards its first stiffness."""
+def finish_nodes(nodes: Nodes, surface: Surface, contacts: Contacts):
+    """Note where each node was pushed. One whose contacts are all lightly pressed returns towards its first stiffness."""
     i = wp.tid()
     closed = ZERO
+    force = vec3()
     entry = contacts.head[i]
     while entry >= 0:
-        closed = wp.max(closed, _depth(nodes, contacts, entry // 4) / contacts.thickness[entry // 4])
+        c = entry // 4
+        depth = _depth(nodes, contacts, c)
+        closed = wp.max(closed, depth / contacts.thickness[c])
+        force += contacts.weights[c][entry % 4] * contacts.stiffness[c] * depth * contacts.normal[c]
         entry = contacts.following[entry]
+    nodes.pushed[i] = wp.normalize(force)
     if closed < real(0.1):
         surface.bearing[i] = wp.max(HALF * surface.bearing[i], surface.least_bearing[i])

@@ -16,8 +16,8 @@ OWNS_VERTEX = wp.constant(1)
 OWNS_EDGE = wp.constant(8)
 HAS_FACE = wp.constant(64)
 
-_WEIGHTS_TO_CLOSE = 10.0
-"""At first, a node closes the whole thickness under this many times its own weight. Contact stiffens under more."""
+_SINKING = 0.1, 0.005
+"""How far a node sinks into a contact under its own weight, at most: in thicknesses, and in edge lengths."""
 _LOOKOUT = 0.1
 """In edge lengths: pairs this far beyond touching are already known to the line search."""
 
@@ -75,7 +75,8 @@ def surface_of(layout: Layout, mass: Floats, device: Any) -> Any:
     surface.skin = upload(layout.per_node([a.material.thickness / 2 for a in scene.assets]), real, device)
     surface.lookout = upload(layout.per_node([_LOOKOUT * a.edge_length / 2 for a in scene.assets]), real, device)
     surface.friction = upload(np.array(friction)[layout.body], real, device)
-    surface.least_bearing = upload(_WEIGHTS_TO_CLOSE * STANDARD_GRAVITY * mass, real, device)
+    weights = [max(1 / _SINKING[0], a.material.thickness / (_SINKING[1] * a.edge_length)) for a in scene.assets]
+    surface.least_bearing = upload(layout.per_node(weights) * STANDARD_GRAVITY * mass, real, device)
     surface.bearing = wp.clone(surface.least_bearing)
     surface.tangled = wp.zeros(count, dtype=int, device=device)
     surface.self_collision = int(scene.self_collision)

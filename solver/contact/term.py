@@ -24,12 +24,11 @@ class Contact:
         self.count = self._saved_count = 0
         self._number = wp.zeros(1, dtype=real, device=self._device)
         self._forces = wp.zeros(len(layout.starts) - 1, dtype=vec3, device=self._device)
-        self.sliding = 0.0
         self._saved_bearing = wp.clone(self._surface.bearing)
         self._impacts = narrow.Impacts()
         self._impacts.of_node = wp.empty_like(nodes.mass)
         self._impacts.of_vertex = wp.empty_like(nodes.mass)
-        self._impacts.first = self._number
+        self._impacts.first = wp.empty_like(self._number)
 
     def _allocate(self, capacity: int) -> Any:
         return pairs.allocate(capacity, len(self._nodes.x), self._device)
@@ -81,29 +80,29 @@ class Contact:
         self._launch(response.energy)
 
     def linearise(self) -> None:
-        self._launch(response.linearise, self.caution)
+        self._launch(response.linearise)
 
     def add_local(self, colour: int) -> None:
         members = self._colouring.members[colour]
         self._launch(response.local, members, count=len(members) if self.count else 0)
 
-    def press(self, gain: float, stiffen: bool) -> bool:
+    def press(self, gain: float, *, stiffen: bool) -> bool:
         """Update the loads and the stiffness. False if some contact had closed too far."""
         self._number.zero_()
         self._launch(response.press, gain, int(stiffen), self._number)
-        return bool(self._number.numpy()[0] <= 1)
+        return not self._number.numpy()[0]
 
     def finish_step(self) -> None:
         self._forces.zero_()
         self._launch(response.finish, self._forces)
-        self._launch(response.soften, count=len(self._nodes.x))
+        self._launch(response.finish_nodes, count=len(self._nodes.x))
 
     def forces(self) -> Floats:
         """On each body [N]."""
         return np.array(self._forces.numpy())
 
-    def overloaded(self) -> Ints:
-        """The nodes whose contacts had to stiffen a thousandfold, the worst first."""
+    def trapped(self) -> Ints:
+        """The nodes that still collide or whose contacts had to stiffen a thousandfold, the worst first."""
         ratio = self._surface.bearing.numpy() / np.maximum(self._surface.least_bearing.numpy(), 1e-300)
         order = np.argsort(-ratio, kind="stable")
-        return order[ratio[order] > 1e3]
+        return order[((ratio > 1e3) | (self._impacts.of_node.numpy() < 1))[order]]

@@ -86,6 +86,8 @@ class DirectSolver:
 
     def prepare(self, contacts: Any, count: int) -> bool:
         """Factorise the present Hessian. False if it is not positive definite."""
+        if self._nodes.held.numpy().all():
+            return True
         if self._factor is None or not self._load(contacts, count):
             self._analyse(contacts.nodes.numpy()[:count])
             self._load(contacts, count)
@@ -94,6 +96,8 @@ class DirectSolver:
 
     def solve(self, solution: Any) -> None:
         """Write -Hessian⁻¹ · gradient."""
+        if self._factor is None:
+            return
         size = len(self._order)
         wp.launch(_gather, size, [self._nodes, self._order, self._values], device="cpu")
         wp.launch(supernodal.solve, 1, [self._factor, self._numbers], device="cpu")

@@ -18,7 +18,7 @@ wp.set_module_options(MODULE_OPTIONS)
 
 _ROUND = 8
 _MOST_ROUNDS = 500
-_REDUCTION = 1e-4
+_REDUCTION = 1e-5
 """Of the residual's norm."""
 
 

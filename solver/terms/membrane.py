@@ -12,7 +12,7 @@ from ...model.cloth import Cloth
 from ..linear.blocks import Blocks
 from ..state import HALF, MODULE_OPTIONS, ONE, TINY, ZERO, Nodes, identity, mat33, real, upload, vec3
 from ..sweeps import Colouring
-from . import wrinkling
+from . import collapse, wrinkling
 from .base import ElementTerm
 from .wrinkling import Law
 
@@ -106,7 +106,8 @@ def _energy(nodes: Nodes, data: Triangles):
     law = data.laws[data.material[t]]
     u, v = _yarns(data, t, nodes.x)
     strain, gain = _damped_strain(nodes, data, t, law, u, v)
-    wp.atomic_add(nodes.energy, 0, data.area[t] * wrinkling.energy_density(law, strain) / gain)
+    density = wrinkling.energy_density(law, strain) / gain + collapse.energy_density(law.crushing, _strain(u, v))
+    wp.atomic_add(nodes.energy, 0, data.area[t] * density)
 
 
 @wp.kernel
@@ -119,8 +120,9 @@ def _linearise(nodes: Nodes, data: Triangles, slots: wp.array3d[int], blocks: wp
     u, v = _yarns(data, t, nodes.x)
     strain, gain = _damped_strain(nodes, data, t, law, u, v)
     stress, tangent = wrinkling.stress_and_tangent(law, strain)
-    stress *= data.area[t]
-    tangent *= data.area[t] * gain
+    guard, guard_tangent = collapse.stress_and_tangent(law.crushing, _strain(u, v))
+    stress = data.area[t] * (stress + guard)
+    tangent = data.area[t] * (gain * tangent + guard_tangent)
     data.tangent[t] = tangent
     tension = _tension(stress)
     for i in range(3):
@@ -143,10 +145,11 @@ def _local(nodes: Nodes, data: Triangles, corners: wp.array[int]):
     law = data.laws[data.material[t]]
     u, v = _yarns(data, t, nodes.x)
     strain, gain = _damped_strain(nodes, data, t, law, u, v)
-    stress = wrinkling.stress(law, strain)
+    guard, guard_tangent = collapse.stress_and_tangent(law.crushing, _strain(u, v))
+    stress = wrinkling.stress(law, strain) + guard
     jacobian = _jacobian(data, t, i, u, v)
     # The taut stiffness bounds the true one, so a node cannot overshoot from slack into tension.
-    block = gain * wp.transpose(jacobian) * law.elasticity * jacobian
+    block = wp.transpose(jacobian) * (gain * law.elasticity + guard_tangent) * jacobian
     block += _geometric_stiffness(data, t, i, i, _tension(stress)) * identity()
     wp.atomic_add(nodes.gradient, node, data.area[t] * (stress * jacobian))
     wp.atomic_add(nodes.local, node, data.area[t] * block)
@@ -186,7 +189,9 @@ class Membrane(ElementTerm):
         data.along_warp = upload(slopes[:, :, 0], vec3, device)
         data.along_weft = upload(slopes[:, :, 1], vec3, device)
         data.material = upload(np.repeat(np.arange(len(cloths)), [len(a) for a in areas]), int, device)
-        data.laws = wp.array([wrinkling.law_of(cloth.material, cloth.edge_length) for cloth in cloths], dtype=Law, device=device)
+        data.laws = wp.array(
+            [wrinkling.law_of(cloth.material, cloth.edge_length) for cloth in cloths], dtype=Law, device=device
+        )
         data.start_strain = wp.zeros(len(corners), dtype=vec3, device=device)
         data.tangent = wp.zeros(len(corners), dtype=mat33, device=device)
         super().__init__(nodes, data, corners, blocks, colours)

@@ -28,7 +28,7 @@ class Law:
     elasticity: mat33
     to_cone: mat33
     cone: vec2  # the cone is z₀² ≥ cone[0]·z₁² + cone[1]·z₂²
-    softness: real  # k
+    crushing: real
     damping: real
 
 
@@ -52,7 +52,7 @@ def law_of(fabric: Fabric, edge_length: float) -> Any:
     law.elasticity = mat33(elasticity)
     law.to_cone = mat33(-axes.T @ elasticity)
     law.cone = vec2(*(signs[1:] / -signs[0]))
-    law.softness = softness
+    law.crushing = min(warp, weft)
     law.damping = fabric.damping
     return law
 

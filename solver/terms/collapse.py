@@ -1,0 +1,33 @@
+"""A guard against triangles being crushed flat, which the soft response to compression would allow.
+
+It starts at a loss of area that no drape reaches, and is convex in the strain.
+"""
+
+import warp as wp
+
+from ..state import ONE, TWO, ZERO, mat33, real, vec3
+
+_ONSET = wp.constant(real(0.8))
+"""Area over rest area."""
+
+
+@wp.func
+def _area_ratio(strain: vec3):
+    mean = ONE + TWO * strain[0]
+    return wp.sqrt(wp.max(mean * mean - real(4.0) * (strain[1] * strain[1] + strain[2] * strain[2]), real(1e-12)))
+
+
+@wp.func
+def energy_density(stiffness: real, strain: vec3):
+    lost = wp.max(_ONSET - _area_ratio(strain), ZERO)
+    return stiffness * lost * lost * lost / real(3.0)
+
+
+@wp.func
+def stress_and_tangent(stiffness: real, strain: vec3):
+    ratio = _area_ratio(strain)
+    lost = _ONSET - ratio
+    if lost <= ZERO:
+        return vec3(), mat33()
+    slope = vec3(ONE + TWO * strain[0], -TWO * strain[1], -TWO * strain[2]) * (TWO / ratio)
+    return -stiffness * lost * lost * slope, wp.outer(TWO * stiffness * lost * slope, slope)

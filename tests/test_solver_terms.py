@@ -1,0 +1,166 @@
+"""Each term's derivatives against finite differences, and the linear solvers against a dense one."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+import warp as wp
+from drapelab.model import meshing
+from drapelab.model.cloth import Cloth
+from drapelab.model.colliders import Collider, Plane
+from drapelab.model.materials import Fabric
+from drapelab.model.scene import Scene
+from drapelab.solver.engine import VbdEngine
+from drapelab.solver.linear.direct import DirectSolver
+from drapelab.solver.linear.iterative import IterativeSolver
+
+WOVEN = Fabric(
+    areal_density=0.2, tensile_stiffness=900, bending_rigidity=2e-5, thickness=0.004, grain_angle=25,
+    warp_stiffness=2000, weft_stiffness=500, shear_stiffness=30, warp_bending=4e-5, weft_bending=1e-5,
+)  # fmt: skip
+TERMS = ["Inertia", "Membrane", "Bending", "Contact", "Drag"]
+
+
+def busy_world(noise=4e-4, vertices=50):
+    """Two sheets pressed on each other and on a floor, in a wind, part-way through a step."""
+    rng = np.random.default_rng(3)
+    sheet = meshing.rectangle(0.1, 0.08, vertices)
+    count = len(sheet.points)
+    pin = np.zeros(count)
+    pin[sheet.triangles[0]], pin[-1] = 1, 0.5
+    curved = sheet.points + np.outer(sheet.points[:, 0] ** 2, [0, 0, 0.2])
+    lower = Cloth(
+        name="lower", material=WOVEN, points=sheet.points + [0, 0, 0.0018], rest_points=curved,
+        triangles=sheet.triangles, pin=pin, hem=rng.random(count),
+    )  # fmt: skip
+    upper = dataclasses.replace(lower, name="upper", points=sheet.points + [0.003, 0.002, 0.0054], pin=None)
+    scene = Scene(assets=(lower, upper), colliders=(Collider(name="floor", shape=Plane()),), wind=(1, 2, 3))
+    world = VbdEngine("cpu").build(scene)
+    world.begin_step(0.01, 1.0)
+    free = world.nodes.held.numpy() == 0
+    x = world.nodes.x.numpy()
+    x[free] += rng.normal(0, noise, (free.sum(), 3)) * rng.random((free.sum(), 1)) ** 3
+    world.contact.detect()
+    world.contact.press(0.5, stiffen=False)
+    return world, x, free
+
+
+def term_of(world, name):
+    return next(term for term in world.terms if type(term).__name__ == name)
+
+
+def energy(world, term):
+    world.nodes.energy.zero_()
+    term.add_energy()
+    return world.nodes.energy.numpy()[0]
+
+
+def gradient(world, term):
+    world.nodes.gradient.zero_()
+    world.blocks.values.zero_()
+    term.linearise()
+    return world.nodes.gradient.numpy().copy()
+
+
+def dense(world, with_contacts):
+    count, blocks = len(world.nodes.x), world.blocks
+    matrix = np.zeros((count, count, 3, 3))
+    values, own = blocks.values.numpy(), np.arange(blocks.count)
+    matrix[own, own] = values[: blocks.count]
+    matrix[blocks.pairs[:, 0], blocks.pairs[:, 1]] = values[blocks.count :]
+    matrix[blocks.pairs[:, 1], blocks.pairs[:, 0]] = values[blocks.count :].transpose(0, 2, 1)
+    contacts = world.contact.contacts
+    for c in range(world.contact.count if with_contacts else 0):
+        four, weights = contacts.nodes.numpy()[c], contacts.weights.numpy()[c]
+        matrix[np.ix_(four, four)] += np.multiply.outer(np.outer(weights, weights), contacts.hessian.numpy()[c])
+    return matrix.transpose(0, 2, 1, 3).reshape(3 * count, 3 * count)
+
+
+def central_difference(function, x, direction, step=1e-9):
+    original = x.copy()
+    x[:] = original + step * direction
+    ahead = function()
+    x[:] = original - step * direction
+    behind = function()
+    x[:] = original
+    return (ahead - behind) / (2 * step)
+
+
+@pytest.mark.parametrize("name", TERMS)
+def test_gradient_is_the_slope_of_the_energy(name):
+    world, x, free = busy_world()
+    term = term_of(world, name)
+    found = gradient(world, term)[free]
+    expected = np.zeros_like(x)
+    for node in np.flatnonzero(free):
+        for axis in range(3):
+            direction = np.zeros_like(x)
+            direction[node, axis] = 1
+            expected[node, axis] = central_difference(lambda: energy(world, term), x, direction, 1e-8)
+    assert np.abs(expected).max() > 0
+    assert np.abs(found - expected[free]).max() < 1e-4 * np.abs(expected).max()
+
+
+@pytest.mark.parametrize("name", TERMS)
+def test_sweeps_see_the_same_gradient(name):
+    world, _, free = busy_world()
+    term = term_of(world, name)
+    expected = gradient(world, term)[free]
+    world.nodes.gradient.zero_()
+    for colour in range(world.colouring.count):
+        term.add_local(colour)
+    assert np.abs(world.nodes.gradient.numpy()[free] - expected).max() < 1e-9 * np.abs(expected).max()
+
+
+@pytest.mark.parametrize(("name", "error"), [("Inertia", 1e-5), ("Drag", 1e-5), ("Membrane", 2e-3), ("Bending", 5e-2)])
+def test_hessian_is_the_slope_of_the_gradient(name, error):
+    """The membrane leaves out the indefinite part that compression adds, and bending the angles' own curvature."""
+    world, x, free = busy_world(noise=1e-4)
+    term = term_of(world, name)
+    direction = np.random.default_rng(0).normal(size=x.shape) * free[:, None]
+    expected = central_difference(lambda: gradient(world, term), x, direction, 1e-11)[free]
+    gradient(world, term)
+    matrix = dense(world, with_contacts=False)
+    found = (matrix @ direction.ravel()).reshape(-1, 3)[free]
+    assert np.linalg.norm(found - expected) < max(error, 1e-4) * np.linalg.norm(expected)
+    assert np.linalg.eigvalsh(matrix)[0] > -1e-9 * np.abs(matrix).max()
+
+
+def test_collapsed_triangles_give_finite_derivatives():
+    world, x, _ = busy_world()
+    first, second, third = world.nodes.x.shape[0] - 10 + np.arange(3)
+    x[first] = x[second] = x[third]
+    world.minimiser.linearise()
+    assert np.isfinite(world.minimiser.energy())
+    assert np.isfinite(world.nodes.gradient.numpy()).all()
+    assert np.isfinite(world.blocks.values.numpy()).all()
+
+
+@pytest.mark.parametrize(("form", "error"), [("direct", 1e-8), ("iterative", 1e-2)])
+def test_global_correction_solves_the_system_with_its_contacts(form, error):
+    world, x, free = busy_world(vertices=200)
+    world.minimiser.linearise()
+    loaded = world.contact.contacts.hessian.numpy()[: world.contact.count].any(axis=(1, 2))
+    assert loaded.sum() > 100
+    unknown = free.repeat(3)
+    matrix = dense(world, with_contacts=True)[np.ix_(unknown, unknown)]
+    expected = np.linalg.solve(matrix, -world.nodes.gradient.numpy().ravel()[unknown])
+    if form == "direct":
+        solver = DirectSolver(world.nodes, world.blocks)
+    else:
+        solver = IterativeSolver(world.nodes, world.blocks, world.colouring)
+    found = wp.zeros_like(world.nodes.x)
+    assert solver.prepare(world.contact.contacts, world.contact.count)
+    solver.solve(found)
+    assert np.linalg.norm(found.numpy()[free].ravel() - expected) < error * np.linalg.norm(expected)
+    assert not found.numpy()[~free].any()
+
+
+def test_sweeps_lower_the_energy():
+    world, _, _ = busy_world()
+    energies = [world.minimiser.energy()]
+    for _ in range(10):
+        world.minimiser.sweep()
+        energies.append(world.minimiser.energy())
+    assert (np.diff(energies) < 0).all()
+    assert energies[-1] < 0.5 * energies[0]
