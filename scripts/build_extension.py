@@ -34,13 +34,14 @@ def source_files(root: Path = ROOT) -> list[Path]:
     return files
 
 
-def download_wheels(platform: str, folder: Path) -> list[Path]:
+def download_wheels(platform: str, pythons: list[str], folder: Path) -> list[Path]:
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
     wanted = [each for each in dependencies if re.split(r"[^\w-]", each)[0] not in IN_BLENDER]
-    for python, numpy in BLENDER_NUMPY.items():
+    for python in pythons:
+        numpy = [f"numpy=={BLENDER_NUMPY[python]}"] if python in BLENDER_NUMPY else []
         command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:", "--dest", str(folder)]
         command += ["--python-version", python, *(f"--platform={tag}" for tag in PLATFORMS[platform])]
-        if subprocess.run([*command, f"numpy=={numpy}", *wanted]).returncode:
+        if subprocess.run([*command, *numpy, *wanted]).returncode:
             raise SystemExit(f"pip could not download the wheels for {platform} and Python {python}; see above")
     return sorted(wheel for wheel in folder.glob("*.whl") if not wheel.name.startswith("numpy-"))
 
@@ -69,10 +70,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--platform", choices=PLATFORMS, action="append", help="may be repeated (default: all)")
     parser.add_argument("--out", type=Path, default=ROOT / "dist", metavar="DIR", help="(default: dist)")
+    parser.add_argument(
+        "--python",
+        action="append",
+        metavar="3.X",
+        help="for a Blender built on another Python (default: 3.11 and 3.13)",
+    )
     args = parser.parse_args()
     for platform in args.platform or PLATFORMS:
         with tempfile.TemporaryDirectory() as folder:
-            wheels = download_wheels(platform, Path(folder))
+            wheels = download_wheels(platform, args.python or list(BLENDER_NUMPY), Path(folder))
             try:
                 print(write_zip(platform, wheels, args.out))
             except OSError as error:
