@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize(("pack", "scenario"), [("napkin", "drape"), ("flag", "hang")])
-def test_a_piece_passes(command, packs, pack, scenario):
-    run = command("test", packs / pack, "--pieces", 1)
+@pytest.mark.parametrize(("pack", "scenario", "frames"), [("napkin", "drape", 120), ("flag", "hang", 4)])
+def test_a_piece_passes(command, packs, pack, scenario, frames):
+    run = command("test", packs / pack, "--pieces", 1, "--frames", frames)
     (piece,) = run.report()["pieces"]
     assert (run.status, run.errors, piece["scenario"]) == (0, [], scenario)
     assert piece["checks"]["solver"] and piece["checks"]["self_intersection"] and piece["pattern"]
