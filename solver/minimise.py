@@ -24,8 +24,10 @@ wp.set_module_options(MODULE_OPTIONS)
 
 _MOST_ITERATIONS = 80
 _LONGEST = 8
+_LOCAL_EXCESS = 10
+"""A few nodes may be this many times over the tolerance, if the error of all together is within it."""
 _SHORTEST = 2**-11
-_STALLED = 1 / 8
+_STALLED = 1 / 16
 """A correction cut to this share has met a kink, such as slack cloth turning taut. A sweep deals with those locally."""
 _RUNAWAY = 1e3
 """A correction this many times longer than the step's first means that the step is lost."""
@@ -84,6 +86,7 @@ class Minimiser:
         """`tolerance` is a speed for each node. `terms` include the membrane and the contact."""
         self._nodes, self._terms, self._membrane, self._contact = nodes, terms, membrane, contact
         self._blocks, self._colouring, self._tolerance = blocks, colouring, tolerance
+        self._spare_energy = float(nodes.mass.numpy() @ tolerance.numpy() ** 2)
         self._figures = wp.zeros(3, dtype=real, device=nodes.x.device)
 
     def _launch(self, kernel: Any, *more: Any) -> None:
@@ -114,8 +117,10 @@ class Minimiser:
         self._launch(_follow, 1.0 if clear == 1 else clear / 2)
         return clear == 1
 
-    def solve(self, linear: LinearSolver) -> Outcome:
+    def solve(self, linear: LinearSolver, step: Any) -> Outcome:
         """Minimise from the trial in `nodes.x`."""
+        # The energy left to gain is half the slope. It bounds the mass-weighted mean square of the error in velocity.
+        spare = self._spare_energy * (step.leeway / step.lever) ** 2
         iteration, residual, limit = 0, math.inf, math.inf
         with contextlib.suppress(TooManyPairsError):
             self._detect()
@@ -128,7 +133,7 @@ class Minimiser:
                 whole = self._descend(slope)
                 # Friction's loads trail the normal forces ever more slowly, so that the two cannot chase each other.
                 firm = self._contact.press(min(0.5, 5 / iteration), stiffen=whole)
-                if self._detect() and firm and excess <= 1:
+                if self._detect() and firm and (excess <= 1 or (excess <= _LOCAL_EXCESS and -slope <= spare)):
                     return Outcome(True, iteration, residual)
         return Outcome(False, iteration, residual)
 

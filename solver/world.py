@@ -95,8 +95,7 @@ class World:
         while done < ticks:
             span = 1 << (_MOST_HALVINGS - self._halvings)
             duration = span / (ticks * self._scene.fps)
-            self.begin_step(duration, (done + span) / ticks)
-            outcome = self.minimiser.solve(self._linear)
+            outcome = self.minimiser.solve(self._linear, self.begin_step(duration, (done + span) / ticks))
             self._iterations += outcome.iterations
             if outcome.solved:
                 self._accept(duration, outcome)
@@ -111,7 +110,7 @@ class World:
                 return
         wp.copy(self.nodes.source, self.nodes.target)
 
-    def begin_step(self, duration: float, progress: float) -> None:
+    def begin_step(self, duration: float, progress: float) -> Any:
         """Set up a step that ends when `progress` of the frame is done, with a first trial."""
         ratio = 0.0 if self._scene.settle or not self._last_duration else duration / self._last_duration
         step = Step()
@@ -125,6 +124,7 @@ class World:
         for term in self.terms:
             term.begin_step()
         wp.launch(stepping.guess, len(self.nodes.x), [self.nodes], device=self._device)
+        return step
 
     def _accept(self, duration: float, outcome: Outcome) -> None:
         self.contact.finish_step()
@@ -141,7 +141,8 @@ class World:
         speed = np.linalg.norm(self.nodes.velocity.numpy()[soft], axis=1) / self._sizes[soft]
         acceleration = np.linalg.norm(self.nodes.last_kick.numpy()[soft], axis=1).max() / duration
         weight = max(math.hypot(*self._scene.gravity), 1e-4)
-        return bool(creep * speed.max() < _REST_SPEED and acceleration < _REST_IMBALANCE * weight)
+        unsolved = self._residual / self._sizes[soft].max()
+        return bool(creep * max(speed.max(), unsolved) < _REST_SPEED and acceleration < _REST_IMBALANCE * weight)
 
     def _fail(self) -> None:
         layout = self._layout

@@ -206,6 +206,10 @@ def list_contacts(
     if c >= found.nodes.shape[0]:
         return
     normal = away / distance
+    cushion = ZERO
+    for k in range(4):
+        cushion += wp.abs(weights[k]) * surface.cushion[four[k]]
+    thickness += wp.min(cushion, lookout)
     bearing = ZERO
     for k in range(4):
         if nodes.held[four[k]] == 0:

@@ -15,6 +15,7 @@ wp.set_module_options(MODULE_OPTIONS)
 
 GIVE = wp.constant(real(1e-4))
 """How far a contact shears before it slides [m]."""
+_CUSHION_PER_MOVE = wp.constant(real(0.2))
 _PRESSED = wp.constant(real(0.4))
 """The share of the thickness that may close before a contact is stiffened."""
 _PRESSED_BESIDE_PIN = wp.constant(real(0.75))
@@ -33,9 +34,13 @@ def _depth(nodes: Nodes, contacts: Contacts, c: int):
 
 
 @wp.func
+def _relative_move(nodes: Nodes, contacts: Contacts, c: int):
+    return contacts.weights[c] * (gather(nodes.x, contacts.nodes[c]) - gather(nodes.start, contacts.nodes[c]))
+
+
+@wp.func
 def _slip(nodes: Nodes, contacts: Contacts, c: int):
-    four = contacts.nodes[c]
-    slip = contacts.slip[c] + contacts.weights[c] * (gather(nodes.x, four) - gather(nodes.start, four))
+    slip = contacts.slip[c] + _relative_move(nodes, contacts, c)
     return slip - contacts.normal[c] * wp.dot(contacts.normal[c], slip)
 
 
@@ -153,17 +158,25 @@ def finish(nodes: Nodes, surface: Surface, contacts: Contacts, forces: wp.array[
 
 @wp.kernel
 def finish_nodes(nodes: Nodes, surface: Surface, contacts: Contacts):
-    """Note where each node was pushed. One whose contacts are all lightly pressed returns towards its first stiffness."""
+    """Note where each node was pushed, and fit its stiffness and its cushion to the step just taken."""
     i = wp.tid()
-    closed = ZERO
     force = vec3()
+    closed = ZERO
+    room = surface.most_cushion[i]
     entry = contacts.head[i]
+    moved = wp.where(entry < 0, wp.length(nodes.x[i] - nodes.start[i]), ZERO)
     while entry >= 0:
         c = entry // 4
-        depth = _depth(nodes, contacts, c)
-        closed = wp.max(closed, depth / contacts.thickness[c])
-        force += contacts.weights[c][entry % 4] * contacts.stiffness[c] * depth * contacts.normal[c]
+        gap = _gap(nodes, contacts, c)
+        force += contacts.weights[c][entry % 4] * contacts.stiffness[c] * wp.max(-gap, ZERO) * contacts.normal[c]
+        closed = wp.max(closed, -gap / contacts.thickness[c])
+        room = wp.min(room, HALF * gap)
+        moved = wp.max(moved, wp.length(_relative_move(nodes, contacts, c)))
         entry = contacts.following[entry]
     nodes.pushed[i] = wp.normalize(force)
     if closed < real(0.1):
         surface.bearing[i] = wp.max(HALF * surface.bearing[i], surface.least_bearing[i])
+    # A cushion fills free room at once. Against a contact it grows slowly, or it would throw the two sides apart.
+    cushion = surface.cushion[i]
+    most = wp.min(cushion + wp.max(room, real(0.3) * (cushion + surface.skin[i])), surface.most_cushion[i])
+    surface.cushion[i] = wp.clamp(_CUSHION_PER_MOVE * moved, HALF * cushion, most)

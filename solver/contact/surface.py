@@ -18,6 +18,9 @@ HAS_FACE = wp.constant(64)
 
 _SINKING = 0.1, 0.005
 """How far a node sinks into a contact under its own weight, at most: in thicknesses, and in edge lengths."""
+_CUSHION = 0.06
+"""In edge lengths: what the thickness grows to while a contact slides fast. Facets that scrape over each other at a
+hundredth of their size need three times the iterations. At rest the cushion is gone."""
 _LOOKOUT = 0.1
 """In edge lengths: pairs this far beyond touching are already known to the line search."""
 
@@ -33,6 +36,8 @@ class Surface:
     rest: wp.array[vec3]
     core: wp.array[real]
     skin: wp.array[real]  # half the material's thickness
+    cushion: wp.array[real]  # added to the skin while the node slides
+    most_cushion: wp.array[real]
     lookout: wp.array[real]
     friction: wp.array[real]
     bearing: wp.array[real]  # the force that would close the whole thickness
@@ -74,6 +79,9 @@ def surface_of(layout: Layout, mass: Floats, device: Any) -> Any:
     surface.core = upload(layout.core, real, device)
     surface.skin = upload(layout.per_node([a.material.thickness / 2 for a in scene.assets]), real, device)
     surface.lookout = upload(layout.per_node([_LOOKOUT * a.edge_length / 2 for a in scene.assets]), real, device)
+    cushions = [max(_CUSHION * a.edge_length - a.material.thickness, 0) / 2 for a in scene.assets]
+    surface.most_cushion = upload(layout.per_node(cushions), real, device)
+    surface.cushion = wp.zeros(count, dtype=real, device=device)
     surface.friction = upload(np.array(friction)[layout.body], real, device)
     weights = [max(1 / _SINKING[0], a.material.thickness / (_SINKING[1] * a.edge_length)) for a in scene.assets]
     surface.least_bearing = upload(layout.per_node(weights) * STANDARD_GRAVITY * mass, real, device)

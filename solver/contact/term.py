@@ -41,6 +41,7 @@ class Contact:
         """Forget all history."""
         self._surface.tangled.assign(tangled.astype(np.int32))
         self._surface.bearing.assign(self._surface.least_bearing)
+        self._surface.cushion.zero_()
         self.contacts.head.fill_(-1)
         self.count = 0
 
