@@ -40,8 +40,6 @@ _STABLE_PHASE = 1.5
 """Radians of the fastest bending vibration in one step. Bending is explicit in Blender, so it blows up at 2."""
 _WRINKLE_STRAIN = 0.02
 """How far a load as large as its own weight may shorten cloth, standing in for wrinkles finer than the mesh."""
-_SOFT_PIN_SAG = 0.01
-"""Pins of weight 0.5 carry their asset with this much sag [m], as in the vbd engine."""
 
 _MAILLAGE_KEYS = (
     "tensionStiffness",
@@ -257,11 +255,9 @@ def _bending(cloth: Cloth, network: Network) -> Floats:
 
 def _pins(cloth: Cloth) -> tuple[float, Floats]:
     """A stiffness [N/m] and weights. Blender pulls with the fourth power of a weight, and holds fast near 1."""
-    held = _held(cloth)
-    if cloth.pin is None or held.sum() == len(cloth.pinned):
+    held, pull = _held(cloth), cloth.soft_pin_stiffness()
+    if not pull.any():
         return 0.0, held.astype(np.float64)
-    soft = np.where(held, 0.0, cloth.pin.clip(0))
-    pull = cloth.mass * STANDARD_GRAVITY / (_SOFT_PIN_SAG * len(cloth.pinned)) * soft / (1 - soft)
     stiffness = 2 * float(pull.max())
     return stiffness, np.where(held, 1.0, (pull / stiffness) ** 0.25)
 

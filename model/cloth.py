@@ -8,8 +8,11 @@ import numpy as np
 
 from . import geometry
 from .arrays import Floats, Ints
-from .materials import Fabric
+from .materials import STANDARD_GRAVITY, Fabric
 from .motion import Track
+
+_SOFT_PIN_SAG = 0.01
+"""Pins of weight 0.5 carry their asset with this much sag [m]."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -63,6 +66,13 @@ class Cloth:
     @property
     def mass(self) -> float:
         return self.area * self.material.areal_density
+
+    def soft_pin_stiffness(self) -> Floats:
+        """The spring that pulls each vertex to its target [N/m]; zero where it is free or held fast."""
+        if self.pin is None or not len(self.pinned):
+            return np.zeros(len(self.points))
+        weight = np.where(self.pin < 1, self.pin.clip(0), 0.0)
+        return self.mass * STANDARD_GRAVITY / (_SOFT_PIN_SAG * len(self.pinned)) * weight / (1 - weight)
 
     def yarn_directions(self) -> tuple[Floats, Floats]:
         """Unit vectors along the warp and the weft in each triangle of the rest shape, (triangles, 3) each.
