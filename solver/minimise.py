@@ -15,21 +15,21 @@ import warp as wp
 from .contact.broad import TooManyPairsError
 from .contact.term import Contact
 from .linear.blocks import Blocks
-from .state import MODULE_OPTIONS, ONE, Nodes, real
+from .state import HALF, MODULE_OPTIONS, ONE, Nodes, real
 from .sweeps import Colouring, sweep
 from .terms.base import Term
 from .terms.membrane import Membrane
 
 wp.set_module_options(MODULE_OPTIONS)
 
-_MOST_ITERATIONS = 80
+_MOST_ITERATIONS = 70
 _LONGEST = 8
 _LOCAL_EXCESS = 10
 """A few nodes may be this many times over the tolerance, if the error of all together is within it."""
 _SHORTEST = 2**-11
 _STALLED = 1 / 16
 """A correction cut to this share has met a kink, such as slack cloth turning taut. A sweep deals with those locally."""
-_RUNAWAY = 1e3
+_RUNAWAY = 5
 """A correction this many times longer than the step's first means that the step is lost."""
 
 
@@ -70,6 +70,13 @@ def _measure(nodes: Nodes, tolerance: wp.array[real], figures: wp.array[real]):
 def _follow(nodes: Nodes, share: real):
     i = wp.tid()
     nodes.safe[i] = wp.where(share == ONE, nodes.x[i], wp.lerp(nodes.safe[i], nodes.x[i], share))
+
+
+@wp.kernel
+def _retreat(nodes: Nodes):
+    i = wp.tid()
+    if nodes.held[i] == 0:
+        nodes.x[i] = wp.lerp(nodes.safe[i], nodes.x[i], HALF)
 
 
 class Minimiser:
@@ -115,6 +122,9 @@ class Minimiser:
         """Renew the contacts and let `safe` follow. True if it reached the trial."""
         clear = self._contact.detect()
         self._launch(_follow, 1.0 if clear == 1 else clear / 2)
+        if clear < 0.5:
+            # Far beyond a collision, the trial gathers contacts that contradict each other.
+            self._launch(_retreat)
         return clear == 1
 
     def solve(self, linear: LinearSolver, step: Any) -> Outcome:
@@ -127,7 +137,7 @@ class Minimiser:
             for iteration in range(1, _MOST_ITERATIONS + 1):
                 residual, excess, slope = self._correction(linear)
                 if iteration == 1:
-                    limit = _RUNAWAY * max(excess, 1)
+                    limit = _RUNAWAY * max(excess, 100)
                 if not excess < limit:
                     break
                 whole = self._descend(slope)

@@ -31,7 +31,7 @@ from .terms.inertia import Inertia
 from .terms.membrane import Membrane
 
 _MOST_HALVINGS = 6
-_EASY = 25
+_EASY = 15
 """A halved step doubles again after one that took no more iterations than this."""
 _SOFT_PIN_SAG = 0.01
 """Pins of weight 0.5 carry their asset with this much sag [m]."""

@@ -126,6 +126,15 @@ def test_hessian_is_the_slope_of_the_gradient(name, error):
     assert np.linalg.eigvalsh(matrix)[0] > -1e-9 * np.abs(matrix).max()
 
 
+def test_crushed_triangles_push_back_with_the_slope_of_their_energy():
+    world, x, free = busy_world()
+    x[free, 1] *= 0.4
+    term = term_of(world, "Membrane")
+    direction = np.random.default_rng(0).normal(size=x.shape) * free[:, None]
+    expected = central_difference(lambda: energy(world, term), x, direction)
+    assert (gradient(world, term) * direction).sum() == pytest.approx(expected, rel=1e-5)
+
+
 def test_collapsed_triangles_give_finite_derivatives():
     world, x, _ = busy_world()
     first, second, third = world.nodes.x.shape[0] - 10 + np.arange(3)

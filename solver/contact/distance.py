@@ -3,11 +3,13 @@
 The weighted sum of the positions is the vector from the second feature to the first.
 """
 
+from typing import Any
+
 import warp as wp
 
 from ..state import ONE, TINY, ZERO, real, vec3, vec4
 
-Four = wp.types.matrix((4, 3), real)
+Four: Any = wp.types.matrix((4, 3), real)
 
 
 @wp.func

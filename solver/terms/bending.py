@@ -23,7 +23,7 @@ from .membrane import shape_slopes
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 3})
 
 _TURN = wp.constant(real(math.tau))
-_vec6i = wp.types.vector(6, wp.int32)
+_vec6i: Any = wp.types.vector(6, wp.int32)
 _mat63 = wp.types.matrix((6, 3), real)
 
 

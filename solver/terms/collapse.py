@@ -1,13 +1,13 @@
 """A guard against triangles being crushed flat, which the soft response to compression would allow.
 
-It starts at a loss of area that no drape reaches, and is convex in the strain.
+It starts at a loss of area that no drape reaches, grows without bound, and is convex in the strain.
 """
 
 import warp as wp
 
 from ..state import ONE, TWO, ZERO, mat33, real, vec3
 
-_ONSET = wp.constant(real(0.8))
+_ONSET = wp.constant(real(0.85))
 """Area over rest area."""
 
 
@@ -19,8 +19,9 @@ def _area_ratio(strain: vec3):
 
 @wp.func
 def energy_density(stiffness: real, strain: vec3):
-    lost = wp.max(_ONSET - _area_ratio(strain), ZERO)
-    return stiffness * lost * lost * lost / real(3.0)
+    ratio = _area_ratio(strain)
+    lost = wp.max(_ONSET - ratio, ZERO)
+    return stiffness * lost * lost * lost / ratio
 
 
 @wp.func
@@ -30,4 +31,7 @@ def stress_and_tangent(stiffness: real, strain: vec3):
     if lost <= ZERO:
         return vec3(), mat33()
     slope = vec3(ONE + TWO * strain[0], -TWO * strain[1], -TWO * strain[2]) * (TWO / ratio)
-    return -stiffness * lost * lost * slope, wp.outer(TWO * stiffness * lost * slope, slope)
+    share = lost / ratio
+    pressure = stiffness * lost * share * (real(3.0) + share)
+    rise = TWO * stiffness * share * (real(3.0) + share * (real(3.0) + share))
+    return -pressure * slope, wp.outer(rise * slope, slope)
