@@ -45,7 +45,13 @@ def parser() -> argparse.ArgumentParser:
 
 def _demo(command: argparse.ArgumentParser) -> None:
     _out(command)
-    _vertices(command, 600)
+    command.add_argument(
+        "--vertices",
+        type=_count,
+        default=1500,
+        metavar="N",
+        help="of each napkin; the flag has a fifth (default: 1500)",
+    )
     _simulation(command)
 
 

@@ -1,6 +1,7 @@
-"""`drapelab doctor`. It has to run where the libraries do not load, so it imports none of them itself."""
+"""`drapelab doctor`. It has to run where the libraries do not load, so it needs none of them."""
 
 import argparse
+from contextlib import suppress
 
 from .. import __version__
 from ..workers import machine
@@ -9,6 +10,10 @@ from . import console, status
 
 def doctor(_: argparse.Namespace) -> int:
     console.say(f"Drapelab {__version__} on {machine.system()}\n")
+    with suppress(ImportError, OSError):  # listed below, with the remedy
+        from ..solver.engine import VbdEngine
+
+        VbdEngine()  # starts Warp without the warning that it prints where there is no NVIDIA driver
     components = machine.components()
     rows = [
         [part.name, part.found or ("MISSING" if part.required else "not found (optional)"), f"for {part.purpose}"]

@@ -7,7 +7,6 @@ from fnmatch import fnmatchcase
 
 from ..formats.usd_read import Document, Piece, read_usd
 from ..formats.usd_scene import read_scene
-from ..formats.usd_stage import Units, authored, open_stage
 from ..formats.usd_write import Draped, check_output, write_draped
 from ..lab import measures, rigs
 from ..lab.trial import Outcome
@@ -43,7 +42,6 @@ class Job:
     """What kept the file as a whole from being read or written."""
     exit_status: int = field(default=status.PASSED, init=False)
     wrote_draped: bool = field(default=False, init=False)
-    _patterns: dict[str, str] = field(default_factory=dict, init=False)
 
     def run(self) -> None:
         """Test the chosen pieces and write the results, also after an interruption. With none chosen, do nothing."""
@@ -58,7 +56,6 @@ class Job:
             chosen = self._chosen(document)
             if not chosen:
                 return
-            self._patterns = _patterns(document)
             for piece, outcome in self._test(document, chosen):
                 record = self._record(
                     piece, report.of_outcome(outcome), status.PASSED if outcome.passed else status.FAILED
@@ -145,8 +142,7 @@ class Job:
 
     def _record(self, piece: Piece, result: Record, code: int) -> Record:
         record = report.untested(self.runner, piece.name, self.request.scenario)
-        record |= {"fabric": piece.fabric, "pattern": self._patterns.get(piece.prim_path)}
-        record |= {"prim_path": piece.prim_path} | result
+        record |= {"fabric": piece.fabric, "pattern": piece.pattern, "prim_path": piece.prim_path} | result
         self.pieces.append(record)
         self.exit_status = max(self.exit_status, code)
         self.on_piece(record)
@@ -159,12 +155,3 @@ class Job:
             "failures": [failure["message"] for failure in record["failures"]],
             "preview": self.runner.settings.preview,
         }
-
-
-def _patterns(document: Document) -> dict[str, str]:
-    """What maillage says is printed on each piece, by prim path."""
-    with open_stage(document.path) as stage:
-        start = Units.of(stage).start
-        paths = (piece.prim_path for piece in document.pieces)
-        found = {path: authored(stage.GetPrimAtPath(path), "maillage:pattern", start) for path in paths}
-    return {path: str(pattern) for path, pattern in found.items() if pattern}

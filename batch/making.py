@@ -4,12 +4,14 @@ import argparse
 
 from .. import presets
 from ..formats.usd_author import write_preset
+from ..model.meshing import FEWEST_VERTICES
 from . import console, inputs, status
 from .job import Request
 from .runner import Runner, Settings
 from .testing import test_files
 
-_DEMO = (("napkin", "silk"), ("napkin", "denim"), ("flag", "polyester_knit"))
+_DEMO = (("napkin", "silk", 1), ("napkin", "denim", 1), ("flag", "polyester_knit", 0.2))
+"""Item, fabric and share of `--vertices`. A limp flag is all self-contact, which is slow on a fine mesh."""
 
 
 def make(args: argparse.Namespace) -> int:
@@ -28,8 +30,9 @@ def make(args: argparse.Namespace) -> int:
 def demo(args: argparse.Namespace) -> int:
     runner = Runner(Settings.of(args))
     inputs.prepare_folder(args.out)
-    paths = [args.out / "assets" / f"{fabric}_{item}.usdc" for item, fabric in _DEMO]
-    for path, (item, fabric) in zip(paths, _DEMO, strict=True):
-        write_preset(item, path, material=presets.fabric(fabric), vertices=args.vertices, seed=args.seed)
+    paths = [args.out / "assets" / f"{fabric}_{item}.usdc" for item, fabric, _ in _DEMO]
+    for path, (item, fabric, share) in zip(paths, _DEMO, strict=True):
+        vertices = max(round(share * args.vertices), min(args.vertices, FEWEST_VERTICES))
+        write_preset(item, path, material=presets.fabric(fabric), vertices=vertices, seed=args.seed)
     console.say(f"Made {console.count(len(paths), 'piece')} in {args.out / 'assets'}.")
     return test_files(paths, args.out, Request(), runner)

@@ -1,6 +1,7 @@
 """A cloth's material as USD attributes: ours, then maillage's, then a named fabric's, then an engine's."""
 
 import dataclasses
+import difflib
 import math
 
 from pxr import Sdf, Usd, UsdGeom
@@ -45,9 +46,16 @@ def is_cloth(prim: Usd.Prim) -> bool:
 
 
 def fabric_name(prim: Usd.Prim, units: Units) -> str | None:
-    holders = _holders(prim)
-    names = (authored(_holder(holders, name), name, units.start) for name in ("drapelab:fabric", "maillage:fabric"))
-    return next((str(name) for name in names if name), None)
+    return _text(prim, "drapelab:fabric", units) or _text(prim, "maillage:fabric", units)
+
+
+def pattern_name(prim: Usd.Prim, units: Units) -> str | None:
+    return _text(prim, "maillage:pattern", units)
+
+
+def _text(prim: Usd.Prim, name: str, units: Units) -> str | None:
+    value = authored(_holder(_holders(prim), name), name, units.start)
+    return str(value) if value else None
 
 
 def read_fabric(prim: Usd.Prim, units: Units, area: float, notes: list[str]) -> Fabric:
@@ -55,6 +63,7 @@ def read_fabric(prim: Usd.Prim, units: Units, area: float, notes: list[str]) -> 
     ours, theirs = _values(prim, "drapelab", units), _values(prim, "maillage", units)
     if hidden := [_FIELDS[k].usd for k in theirs if not math.isclose(theirs[k], ours.get(k, theirs[k]), rel_tol=1e-5)]:
         notes.append(f"drapelab:* overrides the different maillage:* value of {', '.join(hidden)}")
+    notes += _misspelt(prim)
     values = theirs | ours
     for field, pair in _DIRECTIONAL.items():
         if field not in values and all(name in values for name in pair):
@@ -95,7 +104,7 @@ def with_grain(prim: Usd.Prim, units: Units, fabric: Fabric) -> Fabric:
 def blender_values(prim: Usd.Prim, units: Units, fabric: Fabric) -> dict[str, float]:
     """The `maillage:blender:*` attributes, unless they were made for another fabric than this one."""
     holders = _holders(prim)
-    if authored(_holder(holders, "maillage:fabric"), "maillage:fabric", units.start) not in (None, fabric.name):
+    if _text(prim, "maillage:fabric", units) not in (None, fabric.name):
         return {}
     return {
         attribute.GetName().removeprefix(_BLENDER): value
@@ -130,6 +139,22 @@ def write_maillage_fabric(prim: Usd.Prim, fabric: Fabric) -> None:
             set_value(prim, f"maillage:{quantity.usd}", Sdf.ValueTypeNames.Float, float(getattr(fabric, field)))
 
 
+def _misspelt(prim: Usd.Prim) -> list[str]:
+    """Notes on attributes that look like a material's field and are none, since they would be passed over unseen."""
+    known = ["fabric", *(quantity.usd for quantity in _FIELDS.values())]
+    names = [
+        name.removeprefix("drapelab:")
+        for holder in _holders(prim)
+        for name in holder.GetAuthoredPropertyNames()
+        if name.startswith("drapelab:") and name.count(":") == 1
+    ]
+    return [
+        f"drapelab:{name} is not known, and is ignored; did you mean drapelab:{nearest[0]}?"
+        for name in names
+        if name not in known and (nearest := difflib.get_close_matches(name, known, n=1, cutoff=0.75))
+    ]
+
+
 def _missing(values: dict[str, float]) -> list[str]:
     return [field for field in _REQUIRED if field not in values]
 
@@ -148,6 +173,9 @@ def _from_named(prim: Usd.Prim, name: str, values: dict[str, float], notes: list
     fields = [field for field, quantity in _FIELDS.items() if (whole or quantity.maillage) and field not in values]
     fields = [f for f in fields if not any(f in pair and mean in values for mean, pair in _DIRECTIONAL.items())]
     taken = {field: value for field in fields if (value := getattr(preset, field)) is not None}
-    labels = ", ".join(_FIELDS[field].label for field in taken)
-    notes.append(f"not in the file, so taken from the preset of its named fabric {preset.name}: {labels}")
+    if values:
+        labels = ", ".join(_FIELDS[field].label for field in taken)
+        notes.append(f"not in the file, so taken from the preset of its named fabric {preset.name}: {labels}")
+    else:
+        notes.append(f"its whole material is taken from the preset of its named fabric {preset.name}")
     return taken

@@ -46,7 +46,7 @@ class MeshData:
         if not len(kept):
             raise InputError("none of its faces has an area; give it a surface")
         if len(kept) < len(corners):
-            notes.append(f"{len(corners) - len(kept)} triangles that repeat a vertex or another face are left out")
+            notes.append(f"triangles that repeat a vertex or another face are left out: {len(corners) - len(kept)}")
         return corners[kept]
 
     def rest_points(self) -> Floats:

@@ -1,12 +1,14 @@
 """The cloth in a USD file."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from pxr import Usd, UsdGeom, UsdShade
 from scipy.linalg import polar
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
 
 from ..model import geometry, polygons
 from ..model.arrays import Floats, Ints
@@ -29,6 +31,8 @@ class Piece:
     """The prim's name, with as much of its path as makes it unique in the file."""
     prim_path: str
     fabric: str | None = None
+    pattern: str | None = None
+    """What maillage says is printed on it."""
     cloth: Cloth | None = None
     error: str | None = None
     vertices: Ints | None = None
@@ -61,20 +65,10 @@ def read_usd(path: str | Path, *, material: Fabric | None = None) -> Document:
         if not chosen:
             raise InputError(unloaded[0].error if unloaded else f"{path}: {_no_cloth(prims, material, notes)}")
         attachments = attachment_prims(prims)
-        pieces = []
-        for prim, name in zip(chosen, _unique_names(chosen), strict=True):
-            cloth = vertices = error = fabric = None
-            try:
-                with quietly(name, "its data cannot be read; copy or export the file again"), about(name):
-                    fabric = material.name if material else usd_material.fabric_name(prim, units)
-                    cloth, vertices = _read_cloth(prim, name, units, material, attachments)
-                validate_cloth(cloth)
-            except InputError as fault:
-                cloth, vertices, error = None, None, f"{path}: {fault}"
-            prim_path = str(prim.GetPath())
-            pieces.append(
-                Piece(name=name, prim_path=prim_path, fabric=fabric, cloth=cloth, error=error, vertices=vertices)
-            )
+        pieces = [
+            _read_piece(path, prim, name, units, material, attachments)
+            for prim, name in zip(chosen, _unique_names(chosen), strict=True)
+        ]
         listed = {piece.prim_path for piece in pieces}
         pieces += [piece for piece in unloaded if piece.prim_path not in listed]
         return Document(path=path, pieces=tuple(pieces), notes=tuple(notes))
@@ -146,6 +140,24 @@ def _unique_names(prims: list[Usd.Prim]) -> list[str]:
     ]
 
 
+def _read_piece(
+    path: Path, prim: Usd.Prim, name: str, units: Units, material: Fabric | None, attachments: list[Usd.Prim]
+) -> Piece:
+    piece = Piece(name=name, prim_path=str(prim.GetPath()))
+    try:
+        with quietly(name, "its data cannot be read; copy or export the file again"), about(name):
+            piece = replace(
+                piece,
+                fabric=material.name if material else usd_material.fabric_name(prim, units),
+                pattern=usd_material.pattern_name(prim, units),
+            )
+            cloth, vertices = _read_cloth(prim, name, units, material, attachments)
+        validate_cloth(cloth)
+    except InputError as fault:
+        return replace(piece, error=f"{path}: {fault}")
+    return replace(piece, cloth=cloth, vertices=vertices)
+
+
 def _read_cloth(
     prim: Usd.Prim, name: str, units: Units, material: Fabric | None, attachments: list[Usd.Prim]
 ) -> tuple[Cloth, Ints]:
@@ -160,11 +172,12 @@ def _read_cloth(
     corners = mesh.surface_corners(rest, notes)
     if (turned := polygons.against_winding(mesh.indices[corners])).any():
         corners[turned] = corners[turned, ::-1]
-        notes.append(f"{turned.sum()} triangles wound against their neighbours are simulated turned over")
+        notes.append(f"triangles wound against their neighbours are simulated turned over: {turned.sum()}")
     used, renumbered = np.unique(mesh.indices[corners], return_inverse=True)
     triangles = renumbered.reshape(-1, 3).astype(np.int64)
     if len(used) < len(mesh.points):
-        notes.append(f"{len(mesh.points) - len(used)} vertices that belong to no face are not simulated")
+        notes.append(f"vertices that belong to no face are not simulated: {len(mesh.points) - len(used)}")
+    notes += _connection_notes(triangles)
     rest = _rest_in_metres(rest[used], matrix)
     area = float(geometry.triangle_areas(rest, triangles).sum())
     if area == 0:
@@ -197,6 +210,18 @@ def _read_cloth(
         notes=tuple(notes),
     )
     return cloth, used
+
+
+def _connection_notes(triangles: Ints) -> list[str]:
+    """Where a mesh is not one plain sheet, and so may not move as its author expects."""
+    edges, facing = geometry.edge_table(triangles)
+    notes = []
+    if branching := int((np.bincount(facing.ravel()) > 2).sum()):
+        notes.append(f"edges that join more than two faces resist bending only between pairs of them: {branching}")
+    links = coo_matrix((np.ones(len(edges)), edges.T), shape=(triangles.max() + 1,) * 2)
+    if (parts := connected_components(links, directed=False)[0]) > 1:
+        notes.append(f"it is in {parts} loose parts, which nothing holds together; merge vertices to join them")
+    return notes
 
 
 def _rest_in_metres(rest: Floats, matrix: Floats) -> Floats:

@@ -248,6 +248,11 @@ def test_presets_lists_every_fabric_and_item(command):
     assert run.status == 0 and listed >= {*presets.fabrics(), *presets.items()}
 
 
+def test_doctor_writes_nothing_on_standard_error():
+    done = subprocess.run([sys.executable, "-m", "drapelab", "doctor"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "") and "CUDA" in done.stdout
+
+
 def test_doctor_fails_with_the_remedy_only_if_something_needed_is_missing(command, monkeypatch):
     run = command("doctor")
     assert run.status == 0 and np.__version__ in run.out

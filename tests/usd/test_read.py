@@ -37,6 +37,23 @@ def test_units_up_axis_and_transforms_become_metres_with_z_up(usda, mesh):
     assert cloth.mass == pytest.approx(0.1 * 0.14)
 
 
+def test_a_misspelt_attribute_is_named_with_the_nearest_field(usda, mesh):
+    body = 'float drapelab:shearStifness = 30\nstring drapelab:preset = "x"\nfloat drapelab:result:friction = 1'
+    cloth = only(usda(mesh(body)))
+    (note,) = cloth.notes
+    assert cloth.material.shear_stiffness is None
+    assert "drapelab:shearStifness" in note and "drapelab:shearStiffness?" in note
+
+
+def test_branching_edges_and_loose_parts_get_a_note(usda, mesh):
+    body = """
+        point3f[] points = [(0,0,0), (1,0,0), (1,1,0), (0,1,0), (0.5,0.5,1), (3,0,0), (4,0,0), (3,1,0)]
+        int[] faceVertexCounts = [3, 3, 3, 3]
+        int[] faceVertexIndices = [0,1,2, 0,2,3, 0,2,4, 5,6,7]"""
+    branching, loose = only(usda(mesh(body))).notes
+    assert "more than two faces" in branching and branching.endswith(": 1") and "2 loose parts" in loose
+
+
 def test_a_mirrored_curved_piece_is_at_rest_as_it_stands(usda, mesh):
     body = """
         point3f[] points = [(0,0,0), (1,0,0), (1,1,0), (0,1,0.5)]
