@@ -96,9 +96,8 @@ def drape(cloth: Cloth, conditions: Conditions, *, pedestal_diameter: float | No
     _require_free(cloth, held)
     points[:, 2] += PEDESTAL_HEIGHT + cloth.material.thickness / 2 - points[held, 2].min()
     points[:, 2] += disturbance.lift_around_pedestal(points, clamp_radius, width / 2 - radius, conditions.seed)
-    pedestal = Collider(
-        name="pedestal", shape=Cylinder(radius, PEDESTAL_HEIGHT), pose=translation(0, 0, PEDESTAL_HEIGHT / 2)
-    )
+    column = Cylinder(_within_clamp(cloth, points, radius), PEDESTAL_HEIGHT)
+    pedestal = Collider(name="pedestal", shape=column, pose=translation(0, 0, PEDESTAL_HEIGHT / 2))
     return Rig(
         scenario="drape",
         scene=_alone(cloth, points, held.astype(np.float64), conditions, pedestal),
@@ -211,6 +210,19 @@ def _flat(cloth: Cloth, scenario: str) -> Floats:
             f"{cloth.name}: its rest shape is not flat, as {scenario} needs; use the scenario drop, hang or scene"
         )
     return points
+
+
+def _within_clamp(cloth: Cloth, points: Floats, radius: float) -> float:
+    """The pedestal's radius, less what its rim would stick out beyond a loop of edges that follows it.
+
+    Those edges are chords. A rim outside them would prop up the first row of faces, more so the coarser the mesh.
+    """
+    flat = points[:, :2]
+    on_rim = np.abs(np.linalg.norm(flat, axis=1) - radius) <= _ON_RIM * cloth.edge_length
+    edges = cloth.edges[on_rim[cloth.edges].all(axis=1)]
+    if geometry.edge_lengths(flat, edges).sum() < 0.95 * 2 * np.pi * radius:
+        return radius
+    return min(radius, float(np.linalg.norm(flat[edges].mean(axis=1), axis=1).min()))
 
 
 def _require_free(cloth: Cloth, held: Bools) -> None:
