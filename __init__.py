@@ -4,6 +4,7 @@ This folder is both the Python package and the Blender extension. Nothing is imp
 extension is quick and the package works without Blender.
 """
 
+__all__ = ["__version__", "register", "unregister"]
 __version__ = "0.1.0"
 
 _commands: list[object] = []

@@ -136,7 +136,8 @@ class Job:
 
     def _fail(self, piece: Piece, fault: Exception) -> None:
         message, code = self._describe(fault, piece.name)
-        console.error(message)
+        if all(message != earlier["error"] for earlier in self.pieces):  # a scene's fault is that of all its pieces
+            console.error(message)
         known: Record = {**measures.of_cloth(piece.cloth), "notes": list(piece.cloth.notes)} if piece.cloth else {}
         self._record(piece, known | {"error": message}, code)
 

@@ -92,8 +92,7 @@ def cantilever(cloth: Cloth, points: Floats, overhang: Overhang) -> Measures:
 
 def elongation(cloth: Cloth, points: Floats) -> Measures:
     """How much further from the nearest pin the furthest part of the piece has come."""
-    nearest = cloth.pinned[KDTree(cloth.rest_points[cloth.pinned]).query(cloth.rest_points)[1]]
-    before, after = (np.linalg.norm(shape - shape[nearest], axis=1) for shape in (cloth.rest_points, points))
+    before, after = (KDTree(shape[cloth.pinned]).query(shape)[0] for shape in (cloth.rest_points, points))
     if not before.any():
         return {"elongation": None, "elongation_m": None}
     end = before >= before.max() - cloth.edge_length / 4

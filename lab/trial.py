@@ -7,6 +7,8 @@ import numpy as np
 
 from ..model import geometry
 from ..model.arrays import Floats
+from ..model.cloth import Cloth
+from ..model.crossings import crossing_pairs
 from ..model.engine import Engine, Failure, Result, Simulation, simulate
 from . import checks, measures
 from .checks import Checks
@@ -61,8 +63,7 @@ def assess(rig: Rig, result: Result) -> list[Outcome]:
                 figures["crossings"] = int(crossed_anew[index])
         notes = [*cloth.notes, *rig.notes, *diagnostics.notes]
         if crossed_before[index]:
-            what = "itself" if len(scene.assets) == 1 else "itself or another asset"
-            notes.append(f"it already crosses {what} at the start, in {crossed_before[index]} pairs of faces")
+            notes += _crossing_notes(cloth, int(crossed_before[index]))
         if diagnostics.stopped:
             notes.append(f"the simulation stopped at frame {result.frames}; this is its last good state")
         outcomes.append(
@@ -80,3 +81,17 @@ def assess(rig: Rig, result: Result) -> list[Outcome]:
             )
         )
     return outcomes
+
+
+def _crossing_notes(cloth: Cloth, count: int) -> list[str]:
+    """On the `count` pairs of crossing faces that a cloth has a part in at the start."""
+    own = crossing_pairs(cloth.points, cloth.triangles)
+    notes = []
+    if len(own):
+        place = ", ".join(map(str, cloth.triangles[own[0, 0]]))
+        notes.append(
+            f"it already crosses itself at the start, in {len(own)} pairs of faces, the first at vertices {place}"
+        )
+    if count > len(own):
+        notes.append(f"it already crosses another asset at the start, in {count - len(own)} pairs of faces")
+    return notes

@@ -178,6 +178,30 @@ def test_scene_plays_the_files_assets_together_on_its_collider(command):
     assert (lower, upper) == pytest.approx((0.002, 0.006), abs=0.0015)
 
 
+def test_a_bad_collider_is_one_line_for_all_the_pieces_of_a_scene(command, napkins):
+    stage = Usd.Stage.Open(napkins)
+    ball = UsdGeom.Sphere.Define(stage, "/World/ball")
+    ball.CreateRadiusAttr(-1)
+    UsdPhysics.CollisionAPI.Apply(ball.GetPrim())
+    stage.Save()
+    run = command("test", napkins, "--scenario", "scene")
+    (error,) = run.errors
+    assert run.status == 2 and "/World/ball" in error
+    assert [piece["error"] in error for piece in run.report()["pieces"]] == [True] * 3
+
+
+def test_crossings_in_the_input_are_named_by_piece_and_place(command):
+    level = presets.make_cloth("napkin", vertices=50)
+    upright = replace(level, name="upright", rest_points=level.points[:, [0, 2, 1]] * 0.7 + [0.003, 0.011, 0.004])
+    both = np.concatenate([level.points, upright.rest_points]) + np.array([2, 0, 0])
+    faces = np.concatenate([level.triangles, level.triangles + len(level.points)])
+    crossed = replace(level, name="crossed", points=both, rest_points=both, triangles=faces, hem=None, uv=None)
+    run = command("test", save([level, upright, crossed]), "--scenario", "scene", "--frames", 1)
+    notes = [" ".join(piece["notes"]) for piece in run.report()["pieces"]]
+    assert run.status == 0 and ["crosses another asset" in note for note in notes] == [True, True, False]
+    assert ["crosses itself" in note for note in notes] == [False, False, True] and "at vertices" in notes[2]
+
+
 def test_demo_tests_several_inputs_into_a_folder_each(command):
     run = command("demo", "--vertices", 100)
     report = run.report()

@@ -90,6 +90,14 @@ def test_elongation_is_that_of_the_far_end():
     assert measures.elongation(strip, points) == pytest.approx({"elongation": 0.02, "elongation_m": 0.04})
 
 
+def test_elongation_counts_from_the_pin_that_is_nearest_at_the_end():
+    flag = presets.make_cloth("flag", vertices=100)
+    for pin in flag.pinned:
+        gathered = flag.points.copy()
+        gathered[flag.pin == 0] = flag.points[pin]
+        assert measures.elongation(flag, gathered)["elongation"] == pytest.approx(-1)
+
+
 def test_a_coarse_mesh_is_warned_of_with_a_count_that_would_do():
     def warnings(vertices):
         towel = presets.make_cloth("hand_towel", vertices=vertices)
