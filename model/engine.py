@@ -54,7 +54,7 @@ class Diagnostics:
 
 
 class Simulation(Protocol):
-    """A scene under way. Assets and colliders go by their index in the scene; arrays are (vertices, 3), in the world."""
+    """A scene under way. Assets and colliders go by their index in the scene; arrays are (vertices, 3)."""
 
     def step(self) -> None:
         """Advance by one frame."""

@@ -1,7 +1,7 @@
 """Solving one implicit step: global corrections and VBD sweeps lower one energy until a tolerance is met.
 
-Two positions are kept. The trial `x` may pass through things; the contacts that this reveals push it back. `safe` follows
-it only along ways that continuous detection found clear, and a step ends only when the two are one.
+Two positions are kept. The trial `x` may pass through things; the contacts that this reveals push it back. `safe`
+follows it only along ways that continuous detection found clear, and a step ends only when the two are one.
 """
 
 import contextlib

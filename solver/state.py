@@ -71,3 +71,11 @@ def identity():
 def upload(values: Any, dtype: Any, device: Any) -> Any:
     """A Warp array with a copy of a numpy array's values."""
     return wp.array(np.ascontiguousarray(values), dtype=dtype, device=device)
+
+
+def zeroed(struct: Any, length: int, device: Any, **other_lengths: int) -> Any:
+    """An instance of a struct of arrays, filled with zeros."""
+    instance = struct()
+    for name, field in struct.vars.items():
+        setattr(instance, name, wp.zeros(other_lengths.get(name, length), dtype=field.type.dtype, device=device))
+    return instance

@@ -13,7 +13,6 @@ from ..model.cloth import Cloth
 from ..model.colliders import Collider
 from ..model.engine import Diagnostics, Failure
 from ..model.errors import InputError
-from ..model.materials import STANDARD_GRAVITY
 from ..model.scene import Scene
 from . import stepping
 from .contact.term import Contact
@@ -22,7 +21,7 @@ from .linear.blocks import Blocks
 from .linear.direct import DirectSolver
 from .linear.iterative import IterativeSolver
 from .minimise import LinearSolver, Minimiser, Outcome
-from .state import Nodes, Step, real, upload, vec3
+from .state import Nodes, Step, real, upload, vec3, zeroed
 from .sweeps import Colouring
 from .terms.base import Term
 from .terms.bending import Bending, patch_stencil
@@ -33,8 +32,6 @@ from .terms.membrane import Membrane
 _MOST_HALVINGS = 6
 _EASY = 15
 """A halved step doubles again after one that took no more iterations than this."""
-_SOFT_PIN_SAG = 0.01
-"""Pins of weight 0.5 carry their asset with this much sag [m]."""
 _REST_SPEED = 1e-3
 """In sizes of the asset per second."""
 _REST_IMBALANCE = 1e-3
@@ -225,23 +222,13 @@ def _size(cloth: Cloth) -> float:
     return float(np.linalg.norm(np.ptp(cloth.rest_points, axis=0)))
 
 
-def _soft_pins(cloth: Cloth) -> Floats | float:
-    if cloth.pin is None or not len(cloth.pinned):
-        return 0.0
-    weight = np.where(cloth.pin < 1, cloth.pin.clip(0), 0.0)
-    return cloth.mass * STANDARD_GRAVITY / (_SOFT_PIN_SAG * len(cloth.pinned)) * weight / (1 - weight)
-
-
 def _nodes_of(layout: Layout, device: Any) -> Any:
     assets = layout.scene.assets
-    nodes = Nodes()
-    sizes = {"step": 1, "energy": 1}
-    for name, variable in Nodes.vars.items():
-        setattr(nodes, name, wp.zeros(sizes.get(name, len(layout.points)), dtype=variable.type.dtype, device=device))
+    nodes = zeroed(Nodes, len(layout.points), device, step=1, energy=1)
     areas = [geometry.vertex_areas(asset.rest_points, asset.triangles) for asset in assets]
     nodes.mass.assign(layout.per_node([a.material.areal_density * area for a, area in zip(assets, areas, strict=True)]))
     nodes.held.assign(layout.per_node([a.pin is not None and a.pin >= 1 for a in assets], 1.0).astype(np.int32))
-    nodes.pull.assign(layout.per_node([_soft_pins(asset) for asset in assets]))
+    nodes.pull.assign(layout.per_node([asset.soft_pin_stiffness() for asset in assets]))
     for positions in (nodes.source, nodes.target, nodes.start, nodes.x):
         positions.assign(layout.points)
     return nodes

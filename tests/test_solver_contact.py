@@ -115,7 +115,7 @@ def test_a_deforming_collider_lifts_cloth():
     flat = TENT.points * (1, 1, 0)
     ridge = Collider(
         name="ridge", shape=TriangleMesh(flat, TENT.triangles),
-        deformation=Track(np.array([0, 0.5]), np.array([flat, TENT.points + (0, 0, 0.02)])),
+        deformation=Track(np.array([0, 0.5]), np.array([flat, TENT.points + np.array([0, 0, 0.02])])),
     )  # fmt: skip
     scene = Scene(assets=(sheet(size=(0.1, 0.1), at=(0, 0, 0.001)),), colliders=(ridge,))
     assert play(scene, 14, watch=1, with_colliders=True).positions[0][:, 2].max() > 0.055
@@ -180,6 +180,14 @@ def test_a_start_inside_a_collider_is_pushed_out_and_noted():
     result = play(Scene(assets=(sheet(at=(0, 0, -0.002)),), colliders=(FLOOR,)), 6)
     assert result.positions[0][:, 2] == pytest.approx(0.00015, rel=0.2)
     assert "2.0 mm inside floor" in result.diagnostics.notes[0]
+
+
+def test_faces_that_start_inside_a_sphere_come_out():
+    ball = Collider(name="ball", shape=Sphere(0.05))
+    cloth = sheet("linen", vertices=50, at=(0, 0, 0.047))
+    points = play(Scene(assets=(cloth,), colliders=(ball,), settle=True), 12).positions[0]
+    assert surfaces.signed_distance(ball, points[cloth.triangles].mean(axis=1)).min() > 0
+    assert surfaces.signed_distance(ball, points[cloth.edges].mean(axis=1)).min() > 0
 
 
 def test_two_runs_are_identical():

@@ -64,7 +64,7 @@ def test_a_hem_multiplies_the_rigidity():
 
 def test_the_droop_does_not_depend_on_place_company_or_frame_rate():
     strip = cantilever(presets.fabric("cotton_plain"), 8)
-    far = dataclasses.replace(strip, points=strip.points + (1000, -1000, 1000))
+    far = dataclasses.replace(strip, points=strip.points + np.array([1000, -1000, 1000]))
     moon = Collider(name="moon", shape=Sphere(1.0), pose=translation(5000, 0, 0))
     expected = chord_angle(strip, rest_of(strip))
     others = [
@@ -76,8 +76,12 @@ def test_the_droop_does_not_depend_on_place_company_or_frame_rate():
 
 @pytest.mark.parametrize(
     ("fabric", "stiffness"),
-    [(presets.fabric("silk"), 300), (presets.fabric("denim"), 4000), (TWILL, 6000)]
-    + [(dataclasses.replace(TWILL, grain_angle=90), 1500)],
+    [
+        (presets.fabric("silk"), 300),
+        (presets.fabric("denim"), 4000),
+        (TWILL, 6000),
+        (dataclasses.replace(TWILL, grain_angle=90), 1500),
+    ],
 )
 def test_a_hanging_strip_stretches_as_theory_says(fabric, stiffness):
     strip = meshing.strip(1.0, 0.05, 40).cloth("strip", fabric)

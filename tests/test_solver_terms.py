@@ -30,10 +30,10 @@ def busy_world(noise=4e-4, vertices=50):
     pin[sheet.triangles[0]], pin[-1] = 1, 0.5
     curved = sheet.points + np.outer(sheet.points[:, 0] ** 2, [0, 0, 0.2])
     lower = Cloth(
-        name="lower", material=WOVEN, points=sheet.points + [0, 0, 0.0018], rest_points=curved,
+        name="lower", material=WOVEN, points=sheet.points + np.array([0, 0, 0.0018]), rest_points=curved,
         triangles=sheet.triangles, pin=pin, hem=rng.random(count),
     )  # fmt: skip
-    upper = dataclasses.replace(lower, name="upper", points=sheet.points + [0.003, 0.002, 0.0054], pin=None)
+    upper = dataclasses.replace(lower, name="upper", points=sheet.points + np.array([0.003, 0.002, 0.0054]), pin=None)
     scene = Scene(assets=(lower, upper), colliders=(Collider(name="floor", shape=Plane()),), wind=(1, 2, 3))
     world = VbdEngine("cpu").build(scene)
     world.begin_step(0.01, 1.0)
@@ -147,7 +147,7 @@ def test_collapsed_triangles_give_finite_derivatives():
 
 @pytest.mark.parametrize(("form", "error"), [("direct", 1e-8), ("iterative", 1e-2)])
 def test_global_correction_solves_the_system_with_its_contacts(form, error):
-    world, x, free = busy_world(vertices=200)
+    world, _, free = busy_world(vertices=200)
     world.minimiser.linearise()
     loaded = world.contact.contacts.hessian.numpy()[: world.contact.count].any(axis=(1, 2))
     assert loaded.sum() > 100

@@ -44,8 +44,16 @@ class Tree:
 
 
 @wp.func
+def _box(start: _sides, end: _sides):
+    box = Box()
+    box.start = start
+    box.end = end
+    return box
+
+
+@wp.func
 def _union(a: Box, b: Box):
-    return Box(wp.min(a.start, b.start), wp.min(a.end, b.end))
+    return _box(wp.min(a.start, b.start), wp.min(a.end, b.end))
 
 
 @wp.func_native("""
@@ -56,7 +64,9 @@ def _union(a: Box, b: Box):
 #else
     typedef float half_box __attribute__((vector_size(16), aligned(4)));
     const half_box *p = (const half_box*)&a, *q = (const half_box*)&b;
-    return !__builtin_reduce_or(((p[1] + q[0] > 0.0f) & (p[3] + q[2] > 0.0f)) | ((p[0] + q[1] > 0.0f) & (p[2] + q[3] > 0.0f)));
+    const auto above = (p[1] + q[0] > 0.0f) & (p[3] + q[2] > 0.0f);
+    const auto below = (p[0] + q[1] > 0.0f) & (p[2] + q[3] > 0.0f);
+    return !__builtin_reduce_or(above | below);
 #endif
 """)
 def _overlap(a: Box, b: Box) -> bool: ...
@@ -75,7 +85,7 @@ def _around(point: vec3, radius: real):
 def _box_nodes(nodes: Nodes, surface: Surface, boxes: wp.array[Box], way: wp.array2d[vec3]):
     i = wp.tid()
     radius = surface.core[i] + surface.skin[i] + (ONE + _SLACK) * surface.lookout[i]
-    boxes[i] = Box(_around(nodes.safe[i], radius), _around(nodes.x[i], radius))
+    boxes[i] = _box(_around(nodes.safe[i], radius), _around(nodes.x[i], radius))
     way[i, 0] = nodes.safe[i]
     way[i, 1] = nodes.x[i]
 
@@ -104,7 +114,7 @@ def _refit(surface: Surface, points: wp.array[Box], tree: Tree, height: int, fir
                 c = surface.corners[tree.triangle[k - leaves]]
                 tree.boxes[k] = _union(points[c[0]], _union(points[c[1]], points[c[2]]))
             else:
-                tree.boxes[k] = Box(_sides(_FAR), _sides(_FAR))
+                tree.boxes[k] = _box(_sides(_FAR), _sides(_FAR))
 
 
 @wp.func

@@ -136,7 +136,11 @@ def find_impacts(nodes: Nodes, surface: Surface, pairs: wp.array[wp.vec2i], impa
     far = core + surface.skin[four[0]] + surface.skin[four[3]] + surface.lookout[four[0]] + surface.lookout[four[3]]
     _weights, away = closest(start, edges)
     distance = wp.length(away)
-    if distance - core < _TOUCHING or _is_tangled(surface, four, edges):
+    if distance < _TOUCHING or _is_tangled(surface, four, edges):
+        return
+    if distance < core + _TOUCHING:
+        # It starts inside a sphere or a capsule, where the way out is known.
+        impacts.of_pair[wp.tid()] = ONE
         return
     if distance > far and _clear_until(start, end, away / distance, edges, far) == ONE:
         return
@@ -198,9 +202,10 @@ def list_contacts(
     distance = wp.length(away)
     core = surface.core[four[0]] + surface.core[four[3]]
     thickness, lookout = _margins(surface, four, edges)
-    if not collides:
-        if distance > core + thickness + lookout or not _is_nearest(nodes, surface, pair, four, weights, away, time):
-            return
+    if not collides and distance > core + thickness + lookout:
+        return
+    if not collides and not _is_nearest(nodes, surface, pair, four, weights, away, time):
+        return
 
     c = wp.atomic_add(found.count, 0, 1)
     if c >= found.nodes.shape[0]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import warp as wp
 
-from ..state import mat33, real, vec3, vec4
+from ..state import mat33, real, vec3, vec4, zeroed
 
 
 @wp.struct
@@ -28,10 +28,7 @@ class Contacts:
 
 
 def allocate(capacity: int, node_count: int, device: Any) -> Any:
-    contacts = Contacts()
-    sizes = {"count": 1, "head": node_count, "following": 4 * capacity}
-    for name, variable in Contacts.vars.items():
-        setattr(contacts, name, wp.zeros(sizes.get(name, capacity), dtype=variable.type.dtype, device=device))
+    contacts = zeroed(Contacts, capacity, device, count=1, head=node_count, following=4 * capacity)
     contacts.head.fill_(-1)
     return contacts
 
