@@ -13,8 +13,12 @@ from ..model.errors import InputError, nearest_hint
 from ..model.scene import Scene
 from ..model.surfaces import surface
 from . import cloth_modifier, margins
-from .cloth_mapping import MAPPINGS, ClothValues, maillage_start, whole_fps
+from .cloth_values import ClothValues, whole_fps
+from .maillage_mapping import maillage_start, maillage_values
 from .scratch import LAST_FRAME, ScratchScene
+from .si_mapping import si_values
+
+MAPPINGS = {"si": si_values, "maillage": maillage_values}
 
 _START_FRAME = 3
 _TORN = 10.0

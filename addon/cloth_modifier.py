@@ -1,4 +1,4 @@
-"""Writes the numbers of `cloth_mapping` into Blender's modifiers and force fields."""
+"""Writes a mapping's numbers into Blender's modifiers and force fields."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 from ..model.arrays import Floats
 from ..model.errors import InputError
-from .cloth_mapping import AirValues, ClothValues
+from .cloth_values import AirValues, ClothValues
 
 PIN_GROUP = "drapelab_pin"
 BENDING_GROUP = "drapelab_bending"

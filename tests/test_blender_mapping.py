@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from drapelab import presets
 from drapelab.addon import margins
-from drapelab.addon.cloth_mapping import maillage_values, si_values
+from drapelab.addon.maillage_mapping import maillage_values
+from drapelab.addon.si_mapping import si_values
 from drapelab.addon.spring_network import Network
 from drapelab.model import meshing
 from drapelab.model.colliders import Collider, Cylinder, Plane, Sphere

@@ -4,31 +4,33 @@ The laws are those of Blender's source (`SIM_mass_spring.cc`, `implicit_blender.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from ..model import geometry
 from ..model.arrays import Bools, Floats
 from ..model.cloth import Cloth
-from ..model.colliders import Collider, Cylinder, Plane, TriangleMesh
 from ..model.errors import InputError
 from ..model.materials import STANDARD_GRAVITY
-from ..model.scene import DRAG_COEFFICIENT, Scene
+from ..model.scene import Scene
 from . import margins
+from .cloth_values import (
+    FIELD_SCALE,
+    MOST_FRICTION,
+    TIME_UNIT,
+    AirValues,
+    ClothValues,
+    air_pressure,
+    as_range,
+    hem_factors,
+    shape_notes,
+    whole_fps,
+    wind_field,
+)
 from .spring_network import Network
-
-TIME_UNIT = math.sqrt(0.001)
-"""Blender's solver scales gravity by 0.001, so its unit of time is this many seconds, whatever the frame rate."""
 
 _SMALLEST_DISTANCE = 0.001
 """Blender's lower limit for each collision distance [m]."""
-_MOST_FRICTION = 80.0
-"""Blender's upper limit, in hundredths of a Coulomb coefficient."""
-_FIELD_SCALE = 0.02
-"""A force field's pressure on a face, over its value."""
-
 _MARGIN = 0.004
 """Around colliders [m]. A thinner one needs more steps, since nothing may cross it within one."""
 _FEWEST_STEPS = 20
@@ -41,52 +43,6 @@ _STABLE_PHASE = 1.5
 _WRINKLE_STRAIN = 0.02
 """How far a load as large as its own weight may shorten cloth, standing in for wrinkles finer than the mesh."""
 
-_MAILLAGE_KEYS = (
-    "tensionStiffness",
-    "compressionStiffness",
-    "shearStiffness",
-    "bendingStiffness",
-    "airDamping",
-    "referenceEdge",
-)
-
-
-@dataclass(frozen=True, kw_only=True)
-class AirValues:
-    """A Drag field of strength 1 and a Wind field, both acting along each face's normal."""
-
-    drag_weight: float = 0.0
-    wind_direction: tuple[float, float, float] = (0.0, 0.0, 0.0)
-    wind_strength: float = 0.0
-    wind_flow: float = 0.0
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class ClothValues:
-    """One Cloth modifier. The keys of the tables are Blender's property names."""
-
-    network: Network
-    settings: dict[str, float]
-    collision: dict[str, float]
-    pin_weights: Floats
-    bending_weights: Floats
-    air: AirValues
-    mass_scale: float
-    """Blender's masses and forces over the real ones. Scaling them all alike leaves the motion as it is."""
-    collider_thickness: float
-    clearance: float
-    """How far from the colliders the cloth has to start [m]."""
-    friction: Callable[[Collider], float]
-    """The `cloth_friction` of a collider."""
-    notes: tuple[str, ...] = ()
-
-    def collider_settings(self, collider: Collider) -> dict[str, float]:
-        return {
-            "thickness_outer": self.collider_thickness,
-            "cloth_friction": min(self.friction(collider), _MOST_FRICTION),
-            "use_culling": not isinstance(collider.shape, TriangleMesh),
-        }
-
 
 def si_values(cloth: Cloth, scene: Scene) -> ClothValues:
     """The real mass, in real time, with the stiffness that K and B give on this mesh."""
@@ -96,7 +52,7 @@ def si_values(cloth: Cloth, scene: Scene) -> ClothValues:
     margin = max(_MARGIN, material.thickness / 2)
     tension, compression, shear = _springs(cloth, network, radius)
     bending = _bending(cloth, network)
-    lowest, highest, bending_weights = _as_range(bending)
+    lowest, highest, bending_weights = as_range(bending)
     pin_stiffness, pin_weights = _pins(cloth)
 
     frequency = math.sqrt(network.highest_bending_stiffness(bending, _held(cloth)) / vertex_mass)
@@ -133,7 +89,7 @@ def si_values(cloth: Cloth, scene: Scene) -> ClothValues:
         "self_distance_min": float(
             np.clip(material.thickness / 2, 0.1 * edge, 0.2 * edge).clip(_SMALLEST_DISTANCE, 0.1)
         ),
-        "self_friction": min(100 * material.friction, _MOST_FRICTION),
+        "self_friction": min(100 * material.friction, MOST_FRICTION),
     }
     return ClothValues(
         network=network,
@@ -146,82 +102,8 @@ def si_values(cloth: Cloth, scene: Scene) -> ClothValues:
         collider_thickness=_SMALLEST_DISTANCE,
         clearance=margin,
         friction=lambda collider: 100 * (material.friction + collider.friction) / 2,
-        notes=(*_shape_notes(cloth), *_si_notes(cloth, scene)),
+        notes=(*shape_notes(cloth), *_notes(cloth, scene)),
     )
-
-
-def maillage_values(cloth: Cloth, scene: Scene) -> ClothValues:
-    """The set-up of maillage's `drop-test` (github.com/drscaon/maillage), from the piece's `maillage:blender:*`."""
-    for key in _MAILLAGE_KEYS:
-        value = cloth.blender_values.get(key)
-        if value is None or not (0 < value < math.inf or (value == 0 and key == "airDamping")):
-            fault = "is missing" if value is None else f"is {value:g}"
-            raise InputError(f"{cloth.name}: maillage:blender:{key} {fault}; use --blender-mapping si")
-    given, material, network = cloth.blender_values, cloth.material, Network.of(cloth)
-    vertex_mass = 0.3
-    scale = vertex_mass * len(cloth.points) / cloth.mass
-    ratio = network.edge_length / given["referenceEdge"]
-    lowest, highest, bending_weights = _as_range(scale * given["bendingStiffness"] * _hem_factors(cloth))
-    settings = {
-        "quality": 10,
-        "time_scale": 1.0,
-        "mass": vertex_mass,
-        "bending_stiffness": lowest,
-        "bending_stiffness_max": highest,
-        "bending_damping": 0.5 * math.sqrt(scale * given["bendingStiffness"] / 0.5),
-        "air_damping": min(scale * ratio**2 * given["airDamping"] * scene.air_density / 1.2, 10.0),
-        "pin_stiffness": 50.0,
-    }
-    for kind, usual in (("tension", 15), ("compression", 15), ("shear", 5)):
-        stiffness = settings[f"{kind}_stiffness"] = scale * ratio * given[f"{kind}Stiffness"]
-        settings[f"{kind}_damping"] = min(5 * math.sqrt(stiffness / usual), 50.0)
-    collision = {
-        "collision_quality": 3,
-        "distance_min": _maillage_clearance(cloth) - 0.001,
-        "use_self_collision": scene.self_collision,
-        "self_distance_min": max(0.003, 0.75 * material.thickness),
-        "self_friction": 5.0,
-    }
-    return ClothValues(
-        network=network,
-        settings=settings,
-        collision=collision,
-        pin_weights=np.zeros(len(cloth.points)) if cloth.pin is None else cloth.pin,
-        bending_weights=bending_weights,
-        air=_wind(scene, scale, drag_share=1.0),
-        mass_scale=scale,
-        collider_thickness=0.002,
-        clearance=_maillage_clearance(cloth),
-        friction=lambda collider: 5.0 if isinstance(collider.shape, Plane) else 10 * material.friction,
-        notes=_shape_notes(cloth),
-    )
-
-
-def maillage_start(scene: Scene) -> Scene:
-    """The `drape` rig as maillage starts it: quite flat, clear of the pedestal, and clamped to 98 % of its radius.
-
-    Its published figures depend on that. A small stiff piece keeps the folds that our own rig seeds, and reads higher.
-    """
-    pedestal = next((collider for collider in scene.colliders if collider.name == "pedestal"), None)
-    if pedestal is None or not isinstance(pedestal.shape, Cylinder) or not scene.settle or len(scene.assets) > 1:
-        return scene
-    (cloth,), (x, y, z) = scene.assets, pedestal.pose[:3, 3]
-    points = cloth.points.copy()
-    points[:, 2] = z + pedestal.shape.height / 2 + _maillage_clearance(cloth)
-    held = np.hypot(points[:, 0] - x, points[:, 1] - y) <= 0.98 * pedestal.shape.radius
-    return replace(scene, assets=(replace(cloth, points=points, pin=held.astype(np.float64)),))
-
-
-def _maillage_clearance(cloth: Cloth) -> float:
-    return max(0.004, cloth.material.thickness) + 0.001
-
-
-MAPPINGS = {"si": si_values, "maillage": maillage_values}
-
-
-def whole_fps(scene: Scene) -> int:
-    """The Blender scene's `render.fps`, which a force field's strength is divided by."""
-    return max(round(scene.fps), 1)
 
 
 def _springs(cloth: Cloth, network: Network, radius: float) -> tuple[float, float, float]:
@@ -247,7 +129,7 @@ def _bending(cloth: Cloth, network: Network) -> Floats:
     plate needs 2B/√3 on equilateral triangles, and B on squares.
     """
     factor = 20.0 if network.has_quads else 10 * math.sqrt(3)
-    bending = factor * cloth.material.mean_bending * len(network.faces) / cloth.area * _hem_factors(cloth)
+    bending = factor * cloth.material.mean_bending * len(network.faces) / cloth.area * hem_factors(cloth)
     # A hinge at a clamp stands for half as much cloth as the others.
     bending[np.unique(network.faces[_held(cloth)[network.faces].all(axis=1)])] *= 2
     return bending
@@ -264,7 +146,7 @@ def _pins(cloth: Cloth) -> tuple[float, Floats]:
 
 def _steps(cloth: Cloth, scene: Scene, frequency: float, settling: float, margin: float) -> float:
     """Steps in a frame: enough for bending and air drag to be stable, and for nothing to jump a collider's margin."""
-    pressure, density, gravity = _pressure(scene), cloth.material.areal_density, math.hypot(*scene.gravity)
+    pressure, density, gravity = air_pressure(scene), cloth.material.areal_density, math.hypot(*scene.gravity)
     terminal = min(math.sqrt(density * gravity / pressure) if pressure else math.inf, gravity / (settling or 1e-9))
     speed = margins.approach_speed(cloth, scene, terminal)
     airspeed = max(speed, math.hypot(*scene.wind))
@@ -289,57 +171,20 @@ def _held(cloth: Cloth) -> Bools:
     return np.zeros(len(cloth.points), bool) if cloth.pin is None else cloth.pin >= 1
 
 
-def _hem_factors(cloth: Cloth) -> Floats:
-    return np.ones(len(cloth.points)) if cloth.hem is None else 1 + (cloth.material.hem_bending_factor - 1) * cloth.hem
-
-
-def _as_range(values: Floats) -> tuple[float, float, Floats]:
-    """The two ends of a Blender setting, and the vertex weights that blend between them."""
-    lowest, highest = float(values.min()), float(values.max())
-    return lowest, highest, (values - lowest) / (highest - lowest or 1)
-
-
 def _air(cloth: Cloth, scene: Scene) -> AirValues:
     """Blender's drag does not know of the wind, and its wind is linear in the cloth's speed.
 
     So the drag is shared between them, the wind taking more the stronger it is. Face on, the pressure is exact in
     still air, on still cloth, and on cloth that moves with the wind.
     """
-    pressure, speed = _pressure(scene), math.hypot(*scene.wind)
+    pressure, speed = air_pressure(scene), math.hypot(*scene.wind)
     if pressure == 0:
         return AirValues()
     share = speed / (speed + math.sqrt(cloth.material.areal_density * STANDARD_GRAVITY / pressure))
-    return replace(_wind(scene, 1.0, share), drag_weight=(1 - share) * pressure / (_FIELD_SCALE * whole_fps(scene)))
+    return replace(wind_field(scene, 1.0, share), drag_weight=(1 - share) * pressure / (FIELD_SCALE * whole_fps(scene)))
 
 
-def _wind(scene: Scene, mass_scale: float, drag_share: float) -> AirValues:
-    field, speed = mass_scale * _pressure(scene) / _FIELD_SCALE, math.hypot(*scene.wind)
-    return AirValues(
-        wind_direction=scene.wind,
-        wind_strength=field * (speed * TIME_UNIT) ** 2 * whole_fps(scene),
-        wind_flow=drag_share * field * speed * TIME_UNIT,
-    )
-
-
-def _pressure(scene: Scene) -> float:
-    """On a face that meets the air at 1 m/s [Pa]."""
-    return scene.air_density * DRAG_COEFFICIENT / 2
-
-
-def _shape_notes(cloth: Cloth) -> tuple[str, ...]:
-    notes = []
-    if cloth.flat_rest and geometry.plane_normal(cloth.rest_points) is None:
-        notes.append(f"{cloth.name}: Blender's cloth keeps the curvature of the rest shape, which is meant to be flat")
-    small, large = np.percentile(geometry.triangle_areas(cloth.rest_points, cloth.triangles), [10, 90])
-    if large > 4 * small:
-        notes.append(
-            f"{cloth.name}: its faces vary in size, and Blender gives all vertices one mass, "
-            "so its fine parts are too heavy and too limp"
-        )
-    return tuple(notes)
-
-
-def _si_notes(cloth: Cloth, scene: Scene) -> tuple[str, ...]:
+def _notes(cloth: Cloth, scene: Scene) -> tuple[str, ...]:
     notes = []
     if not all(math.isclose(*pair) for pair in (cloth.material.yarn_stiffness, cloth.material.yarn_bending)):
         notes.append(f"{cloth.name}: Blender's cloth has no grain, so it takes the mean of warp and weft")
