@@ -35,7 +35,7 @@ class Summary:
             piece["fabric"] or "-",
             piece["scenario"],
             console.figure(piece["vertices"], "d"),
-            console.figure(None if stretch is None else stretch - 1, ".1%"),
+            console.figure(None if stretch is None else stretch - 1, "z.1%"),
             "-" if piece["seconds"] is None else f"{piece['seconds']:.1f} s",
             verdict(piece),
             _measured(piece),
