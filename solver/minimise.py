@@ -24,6 +24,9 @@ wp.set_module_options(MODULE_OPTIONS)
 
 _MOST_ITERATIONS = 70
 _LONGEST = 8
+_KEEP_CONTACTS_FROM = 8
+_MOST_RETREATS = 3
+"""In a row: more would hold the trial short of where its contacts learn their load."""
 _LOCAL_EXCESS = 10
 """A few nodes may be this many times over the tolerance, if the error of all together is within it."""
 _SHORTEST = 2**-11
@@ -94,6 +97,7 @@ class Minimiser:
         self._nodes, self._terms, self._membrane, self._contact = nodes, terms, membrane, contact
         self._blocks, self._colouring, self._tolerance = blocks, colouring, tolerance
         self._spare_energy = float(nodes.mass.numpy() @ tolerance.numpy() ** 2)
+        self._retreats = 0
         self._figures = wp.zeros(3, dtype=real, device=nodes.x.device)
 
     def _launch(self, kernel: Any, *more: Any) -> None:
@@ -118,11 +122,12 @@ class Minimiser:
 
         sweep(self._nodes, self._colouring, add_local)
 
-    def _detect(self) -> bool:
+    def _detect(self, *, keep: bool = False) -> bool:
         """Renew the contacts and let `safe` follow. True if it reached the trial."""
-        clear = self._contact.detect()
+        clear = self._contact.detect(keep=keep)
         self._launch(_follow, 1.0 if clear == 1 else clear / 2)
-        if clear < 0.5:
+        self._retreats = self._retreats + 1 if clear < 0.5 else 0
+        if 0 < self._retreats <= _MOST_RETREATS:
             # Far beyond a collision, the trial gathers contacts that contradict each other.
             self._launch(_retreat)
         return clear == 1
@@ -133,6 +138,7 @@ class Minimiser:
         spare = self._spare_energy * (step.leeway / step.lever) ** 2
         iteration, residual, limit = 0, math.inf, math.inf
         with contextlib.suppress(TooManyPairsError):
+            self._retreats = 0
             self._detect()
             for iteration in range(1, _MOST_ITERATIONS + 1):
                 residual, excess, slope = self._correction(linear)
@@ -143,7 +149,10 @@ class Minimiser:
                 whole = self._descend(slope)
                 # Friction's loads trail the normal forces ever more slowly, so that the two cannot chase each other.
                 firm = self._contact.press(min(0.5, 5 / iteration), stiffen=whole)
-                if self._detect() and firm and (excess <= 1 or (excess <= _LOCAL_EXCESS and -slope <= spare)):
+                near = firm and excess <= _LOCAL_EXCESS
+                # Close to the answer, contacts that are listed anew each time can swap back and forth for ever.
+                clear = self._detect(keep=near and iteration >= _KEEP_CONTACTS_FROM)
+                if clear and near and (excess <= 1 or -slope <= spare):
                     return Outcome(True, iteration, residual)
         return Outcome(False, iteration, residual)
 

@@ -146,6 +146,14 @@ def press(nodes: Nodes, surface: Surface, contacts: Contacts, gain: real, stiffe
 
 
 @wp.kernel
+def brace(surface: Surface):
+    """Pass some stiffness on to the neighbours, which will bear a like load when they touch."""
+    i = wp.tid()
+    for entry in range(surface.ring_start[i], surface.ring_start[i + 1]):
+        wp.atomic_max(surface.bearing, surface.ring[entry], real(0.3) * surface.bearing[i])
+
+
+@wp.kernel
 def finish(nodes: Nodes, surface: Surface, contacts: Contacts, forces: wp.array[vec3]):
     """Keep each contact's stretch for the next step, and add up the force on each body."""
     c = wp.tid()

@@ -21,6 +21,7 @@ class Contact:
         soft_on_soft = layout.scene.self_collision or len(layout.scene.assets) > 1
         self._broad = BroadPhase(nodes, self._surface, layout.soft_triangles, soft_on_soft)
         self.contacts, self._spare, self._saved = (self._allocate(4 * layout.soft_nodes) for _ in range(3))
+        self._soft_nodes = layout.soft_nodes
         self.count = self._saved_count = 0
         self._number = wp.zeros(1, dtype=real, device=self._device)
         self._forces = wp.zeros(len(layout.starts) - 1, dtype=vec3, device=self._device)
@@ -45,8 +46,11 @@ class Contact:
         self.contacts.head.fill_(-1)
         self.count = 0
 
-    def detect(self) -> float:
-        """List the contacts anew. Returns the share of the way from `safe` to `x` that is free of collisions."""
+    def detect(self, *, keep: bool = False) -> float:
+        """List the contacts anew. Returns the share of the way from `safe` to `x` that is free of collisions.
+
+        With `keep`, the present list stays if the whole way is free.
+        """
         candidates, impacts = self._broad.search(), self._impacts
         if impacts.of_pair is None or len(impacts.of_pair) < candidates:
             impacts.of_pair = wp.empty(len(self._broad.pairs), dtype=real, device=self._device)
@@ -54,7 +58,8 @@ class Contact:
             times.fill_(1.0)
         arguments = [self._nodes, self._surface, self._broad.pairs, impacts]
         wp.launch(narrow.find_impacts, candidates, arguments, device=self._device)
-        while True:
+        clear = float(impacts.first.numpy()[0])
+        while not (keep and clear == 1):
             found = self._spare
             found.count.zero_()
             found.head.fill_(-1)
@@ -62,8 +67,9 @@ class Contact:
             count = int(found.count.numpy()[0])
             if count <= len(found.nodes):
                 self.contacts, self._spare, self.count = found, self.contacts, count
-                return float(impacts.first.numpy()[0])
+                break
             self._spare = self._allocate(2 * count)
+        return clear
 
     def begin_step(self) -> None:
         if len(self._saved.nodes) < self.count:
@@ -91,6 +97,7 @@ class Contact:
         """Update the loads and the stiffness. False if some contact had closed too far."""
         self._number.zero_()
         self._launch(response.press, gain, int(stiffen), self._number)
+        wp.launch(response.brace, self._soft_nodes, [self._surface], device=self._device)
         return not self._number.numpy()[0]
 
     def finish_step(self) -> None:
