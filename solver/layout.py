@@ -1,13 +1,14 @@
 """A scene as nodes and triangles: the assets' vertices first, then the colliders'."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from ..model import geometry, surfaces
 from ..model.arrays import Bools, Floats, Ints
-from ..model.cloth import Cloth
 from ..model.colliders import Capsule, Collider, Cylinder, Plane, Sphere
 from ..model.crossings import crossing_pairs
 from ..model.scene import Scene
+from . import overlap
 
 _PLANE_REACH = 1e4
 """A plane is one triangle that reaches this far from the assets [m]."""
@@ -23,8 +24,11 @@ class Layout:
         colliders = [collider.at(0.0) for collider in scene.colliders]
         self.notes: list[str] = []
         self._feet = [(self.centre - c.pose[:3, 3]) @ c.pose[:3, :3] * (1, 1, 0) for c in colliders]
+        self._spinning = [_spins(collider) for collider in scene.colliders]
         skeletons = [self._skeleton(index, collider) for index, collider in enumerate(colliders)]
-        points = [self._pushed_out(asset, colliders) - self.centre for asset in scene.assets]
+        points = [
+            overlap.pushed_out(asset, colliders, scene.gravity, self.notes) - self.centre for asset in scene.assets
+        ]
         points += [skeleton[0] for skeleton in skeletons]
         triangles = [asset.triangles for asset in scene.assets] + [skeleton[1] for skeleton in skeletons]
         self.starts: Ints = np.append(0, np.cumsum([len(p) for p in points]))
@@ -32,6 +36,7 @@ class Layout:
         self.points: Floats = np.concatenate(points)
         self.body: Ints = np.repeat(np.arange(len(points)), np.diff(self.starts))
         self.triangles: Ints = np.concatenate([t + start for t, start in zip(triangles, self.starts, strict=False)])
+        self.has_face: Bools = (self.triangles != np.roll(self.triangles, 1, axis=1)).all(axis=1)
         self.soft_nodes = int(self.starts[len(scene.assets)])
         self.soft_triangles = sum(len(asset.triangles) for asset in scene.assets)
         self.core: Floats = np.array([0.0] * len(scene.assets) + [skeleton[2] for skeleton in skeletons])[self.body]
@@ -50,27 +55,31 @@ class Layout:
     def collider_points(self, index: int, collider: Collider) -> Floats:
         return self._skeleton(index, collider)[0]
 
-    def tangled(self, points: Floats) -> Bools:
-        """The nodes in and beside triangles that cross. Contact among them would lock the crossing in, so it is off."""
-        solid = np.array([True] * len(self.scene.assets) + [_has_faces(c) for c in self.scene.colliders])
-        corners = points[self.triangles]
-        soft = points[: self.soft_nodes]
+    def tangled(self, points: Floats) -> Ints:
+        """Marks the nodes in and beside faces that cross: bit 0 where cloth crosses cloth, bit 1 where a collider.
+
+        Contact between two features with the same mark would lock the crossing in, so it is off.
+        """
+        planes = [False] * len(self.scene.assets) + [isinstance(c.shape, Plane) for c in self.scene.colliders]
+        corners, soft = points[self.triangles], points[: self.soft_nodes]
         near = ((corners.max(axis=1) >= soft.min(axis=0)) & (corners.min(axis=1) <= soft.max(axis=0))).all(axis=1)
-        triangles = self.triangles[near & solid[self.body[self.triangles[:, 0]]]]
+        triangles = self.triangles[near & self.has_face & ~np.array(planes)[self.body[self.triangles[:, 0]]]]
         crossing = triangles[crossing_pairs(points, triangles)]
-        tangled = np.zeros(len(points), bool)
-        tangled[crossing[(crossing[:, :, 0] < self.soft_nodes).any(axis=1)]] = True
-        tangled[self.triangles[tangled[self.triangles].any(axis=1)]] = True
-        return tangled
+        soft_sides = (crossing[:, :, 0] < self.soft_nodes).sum(axis=1)
+        marks = np.zeros(len(points), np.int64)
+        for bit, sides in enumerate((2, 1)):
+            inner = np.isin(self.triangles, crossing[soft_sides == sides]).any(axis=1)
+            marks[np.unique(self.triangles[inner])] += 1 << bit
+        return marks
 
     def _skeleton(self, index: int, collider: Collider) -> tuple[Floats, Ints, float]:
         match collider.shape:
             case Plane():
                 corners = np.array([[2, 0, 0], [-1, 3**0.5, 0], [-1, -(3**0.5), 0]]) * _PLANE_REACH
                 local, triangle, core = self._feet[index] + corners, [0, 1, 2], 0.0
-            case Sphere(radius):
+            case Sphere(radius) if not self._spinning[index]:
                 local, triangle, core = np.zeros((1, 3)), [0, 0, 0], radius
-            case Capsule(radius, height):
+            case Capsule(radius, height) if not self._spinning[index]:
                 local, triangle, core = np.array([[0, 0, -height / 2], [0, 0, height / 2]]), [0, 1, 1], radius
             case Cylinder(radius, height):
                 skin = min(asset.material.thickness for asset in self.scene.assets) / 2
@@ -80,25 +89,6 @@ class Layout:
                 points, triangles = surfaces.surface(collider)
                 return points - self.centre, triangles, 0.0
         return geometry.transform_points(collider.pose, local) - self.centre, np.array([triangle]), core
-
-    def _pushed_out(self, cloth: Cloth, colliders: list[Collider]) -> Floats:
-        """The start, with vertices that lie on or slightly inside a collider moved out to half the thickness."""
-        points, skin = cloth.points.copy(), cloth.material.thickness / 2
-        for collider in colliders:
-            distance = surfaces.signed_distance(collider, points)
-            inside = np.flatnonzero(distance < skin / 2)
-            if not len(inside):
-                continue
-            step = 1e-3 * skin
-            probes = [surfaces.signed_distance(collider, points[inside] + step * axis) for axis in np.eye(3)]
-            outward = geometry.unit(np.stack(probes, axis=1) - distance[inside, None])
-            points[inside] += outward * (skin - distance[inside, None])
-            if (depth := -distance.min()) > skin:
-                self.notes.append(
-                    f"{cloth.name} starts up to {1000 * depth:.1f} mm inside {collider.name}; "
-                    f"{len(inside)} vertices were moved out"
-                )
-        return points
 
 
 def _prism(radius: float, height: float, error: float) -> tuple[Floats, Ints]:
@@ -120,5 +110,10 @@ def _prism(radius: float, height: float, error: float) -> tuple[Floats, Ints]:
     return points, np.concatenate([*wall, cap[:, ::-1], sides + cap])
 
 
-def _has_faces(collider: Collider) -> bool:
-    return not isinstance(collider.shape, Plane | Sphere | Capsule)
+def _spins(collider: Collider) -> bool:
+    """Whether a sphere or a capsule turns in a way that its centre or its axis does not show. It then needs faces."""
+    if collider.poses is None or len(collider.poses.times) < 2 or not isinstance(collider.shape, Sphere | Capsule):
+        return False
+    turns = Rotation.from_matrix(collider.poses.values[:, :3, :3])
+    steps = np.abs((turns[:-1].inv() * turns[1:]).as_rotvec())
+    return bool((steps if isinstance(collider.shape, Sphere) else steps[:, 2]).sum() > 1e-3)

@@ -40,8 +40,8 @@ class LinearSolver(Protocol):
     def prepare(self, contacts: Any, count: int) -> bool:
         """Take the present Hessian. False if it cannot be solved."""
 
-    def solve(self, solution: Any) -> None:
-        """Write -Hessian⁻¹ · gradient, leaving held nodes at zero."""
+    def solve(self, solution: Any) -> bool:
+        """Write -Hessian⁻¹ · gradient, leaving held nodes at zero. False if it could not."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class Outcome:
     iterations: int
     residual: float
     """The longest move that the last correction asked for [m]."""
+    excess: float
+    """The greatest ratio of such a move to its tolerance."""
 
 
 @wp.kernel
@@ -92,11 +94,15 @@ class Minimiser:
         blocks: Blocks,
         colouring: Colouring,
         tolerance: Any,
+        spare_energy: float,
     ) -> None:
-        """`tolerance` is a speed for each node. `terms` include the membrane and the contact."""
+        """`terms` include the membrane and the contact.
+
+        `tolerance` is a speed for each node, and `spare_energy` the least of the assets' masses times its square.
+        """
         self._nodes, self._terms, self._membrane, self._contact = nodes, terms, membrane, contact
         self._blocks, self._colouring, self._tolerance = blocks, colouring, tolerance
-        self._spare_energy = float(nodes.mass.numpy() @ tolerance.numpy() ** 2)
+        self._spare_energy = spare_energy
         self._retreats = 0
         self._figures = wp.zeros(3, dtype=real, device=nodes.x.device)
 
@@ -136,7 +142,7 @@ class Minimiser:
         """Minimise from the trial in `nodes.x`."""
         # The energy left to gain is half the slope. It bounds the mass-weighted mean square of the error in velocity.
         spare = self._spare_energy * (step.leeway / step.lever) ** 2
-        iteration, residual, limit = 0, math.inf, math.inf
+        iteration, residual, excess, limit = 0, math.inf, math.inf, math.inf
         with contextlib.suppress(TooManyPairsError):
             self._retreats = 0
             self._detect()
@@ -153,16 +159,15 @@ class Minimiser:
                 # Close to the answer, contacts that are listed anew each time can swap back and forth for ever.
                 clear = self._detect(keep=near and iteration >= _KEEP_CONTACTS_FROM)
                 if clear and near and (excess <= 1 or -slope <= spare):
-                    return Outcome(True, iteration, residual)
-        return Outcome(False, iteration, residual)
+                    return Outcome(True, iteration, residual, excess)
+        return Outcome(False, iteration, residual, excess)
 
     def _correction(self, linear: LinearSolver) -> tuple[float, float, float]:
         """Find the global correction. Returns the figures of `_measure`, which are infinite if there is none."""
         nodes = self._nodes
         self.linearise()
-        if not linear.prepare(self._contact.contacts, self._contact.count):
+        if not linear.prepare(self._contact.contacts, self._contact.count) or not linear.solve(nodes.direction):
             return math.inf, math.inf, math.inf
-        linear.solve(nodes.direction)
         self._figures.zero_()
         self._launch(_measure, self._tolerance, self._figures)
         residual, excess, slope = map(float, self._figures.numpy())

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..model.colliders import Collider
 from ..model.engine import Diagnostics, Failure
 from ..model.errors import InputError
 from ..model.scene import Scene
-from . import stepping
+from . import overlap, stepping
 from .contact.term import Contact
 from .layout import Layout
 from .linear.blocks import Blocks
@@ -69,11 +70,15 @@ class World:
             self.terms.append(Drag(nodes, scene.air_density, corners, blocks, colouring))
         self._sizes = layout.per_node([_size(asset) for asset in scene.assets], 1.0)
         tolerance = upload(quality.tolerance * self._sizes, real, device)
-        self.minimiser = Minimiser(nodes, self.terms, membrane, self.contact, blocks, colouring, tolerance)
+        spare = min(asset.mass * (quality.tolerance * _size(asset)) ** 2 for asset in scene.assets)
+        self.minimiser = Minimiser(nodes, self.terms, membrane, self.contact, blocks, colouring, tolerance, spare)
         self._linear = self._new_linear_solver()
         self._targets = layout.points.copy()
         self._frame = self._steps = self._iterations = self._halvings = 0
         self._last_duration = self._quiet_time = self._residual = 0.0
+        self._colliders = [collider.at(0.0) for collider in scene.colliders]
+        self._driven = False
+        self._sunk: dict[tuple[int, int], str] = {}
         self._failures: list[Failure] = []
 
     def _new_linear_solver(self) -> LinearSolver:
@@ -106,6 +111,15 @@ class World:
                 self._fail()
                 return
         wp.copy(self.nodes.source, self.nodes.target)
+        if self._driven:
+            self._note_sunk_pins()
+            self._driven = False
+
+    def _note_sunk_pins(self) -> None:
+        """Pins and colliders both go where they are told, so contact cannot keep them apart."""
+        for (asset, cloth), (index, collider) in product(enumerate(self._scene.assets), enumerate(self._colliders)):
+            if (asset, index) not in self._sunk and (note := overlap.sunk_pins(cloth, self.positions(asset), collider)):
+                self._sunk[asset, index] = f"from frame {self._frame}, {note}"
 
     def begin_step(self, duration: float, progress: float) -> Any:
         """Set up a step that ends when `progress` of the frame is done, with a first trial."""
@@ -129,16 +143,16 @@ class World:
         self._steps += 1
         self._last_duration = duration
         self._residual = outcome.residual / duration
-        self._quiet_time = self._quiet_time + duration if self._is_quiet(duration) else 0.0
+        self._quiet_time = self._quiet_time + duration if self._is_quiet(duration, outcome) else 0.0
 
-    def _is_quiet(self, duration: float) -> bool:
+    def _is_quiet(self, duration: float, outcome: Outcome) -> bool:
         """Slow, with no force left to speed it up, and no creep hidden by internal damping."""
         soft = slice(self._layout.soft_nodes)
         creep = 1 + self._scene.fps * max(asset.material.damping for asset in self._scene.assets)
         speed = np.linalg.norm(self.nodes.velocity.numpy()[soft], axis=1) / self._sizes[soft]
         acceleration = np.linalg.norm(self.nodes.last_kick.numpy()[soft], axis=1).max() / duration
         weight = max(math.hypot(*self._scene.gravity), 1e-4)
-        unsolved = self._residual / self._sizes[soft].max()
+        unsolved = outcome.excess * self._quality.tolerance
         return bool(creep * max(speed.max(), unsolved) < _REST_SPEED and acceleration < _REST_IMBALANCE * weight)
 
     def _fail(self) -> None:
@@ -179,6 +193,7 @@ class World:
     def move_collider(self, index: int, collider: Collider) -> None:
         own = self._layout.nodes_of(len(self._scene.assets) + index)
         self._move(own, self._layout.collider_points(index, collider), collider.name)
+        self._colliders[index] = collider
 
     def move_pins(self, asset: int, vertices: Ints, targets: Floats) -> None:
         cloth = self._scene.assets[asset]
@@ -190,7 +205,7 @@ class World:
         _check_points(name, len(self._targets[which]), targets)
         if not np.array_equal(self._targets[which], targets):
             self._targets[which] = targets
-            self._quiet_time = 0.0
+            self._quiet_time, self._driven = 0.0, True
 
     def diagnostics(self) -> Diagnostics:
         assets = len(self._scene.assets)
@@ -205,7 +220,7 @@ class World:
             contact_forces=self.contact.forces()[assets:],
             steps=self._steps,
             iterations=self._iterations,
-            notes=tuple(self._layout.notes),
+            notes=(*self._layout.notes, *self._sunk.values()),
         )
 
     def close(self) -> None:

@@ -193,3 +193,62 @@ def test_faces_that_start_inside_a_sphere_come_out():
 def test_two_runs_are_identical():
     scene = Scene(assets=(sheet("silk", at=(0, 0, 0.12), turn=(80, 10, 0)),), colliders=(FLOOR,), settle=True)
     assert np.array_equal(play(scene, 10).positions[0], play(scene, 10).positions[0])
+
+
+QUAD = TriangleMesh(np.array([[x, y, 0.0] for x in (-1, 1) for y in (-1, 1)]), np.array([[0, 2, 1], [1, 2, 3]]))
+
+
+@pytest.mark.parametrize("degrees", [-50, 50])
+def test_cloth_laid_exactly_on_a_steep_open_mesh_stays_on_top(degrees):
+    pose = np.eye(4)
+    pose[:3, :3] = Rotation.from_rotvec([0, degrees, 0], degrees=True).as_matrix()
+    scene = Scene(assets=(sheet(turn=(0, degrees, 0)),), colliders=(Collider(name="roof", shape=QUAD, pose=pose),))
+    assert (play(scene, 4).positions[0] @ pose[:3, 2]).min() > 0
+
+
+def test_a_crossing_elsewhere_does_not_open_the_floor():
+    crossed = sheet(at=(0, 0, 0.03), name="first"), sheet(at=(0.02, 0.003, 0.031), turn=(0, 10, 0), name="second")
+    piercing = sheet(at=(0.7, 0, 0.001), turn=(0, 60, 0), name="third")
+    scene = Scene(assets=(*crossed, piercing), colliders=(Collider(name="floor", shape=QUAD),), settle=True)
+    assert min(points[:, 2].min() for points in play(scene, 6).positions[:2]) > 0
+
+
+def test_loose_parts_with_one_rest_shape_collide():
+    lower = sheet(size=(0.1, 0.1), vertices=50)
+    count = len(lower.points)
+    both = dataclasses.replace(
+        lower, points=np.vstack([lower.points, lower.points + np.array([0.003, 0.002, 0.01])]), uv=None,
+        rest_points=np.tile(lower.points, (2, 1)), triangles=np.vstack([lower.triangles, lower.triangles + count]),
+        pin=np.repeat([1.0, 0.0], count),
+    )  # fmt: skip
+    assert np.median(play(Scene(assets=(both,), settle=True), 8).positions[0][count:, 2]) > 0
+
+
+def test_layers_that_start_sunk_keep_their_order():
+    layers = sheet(at=(0, 0, -0.002), name="lower"), sheet(at=(0.003, 0.002, -0.001), name="upper")
+    lower, upper = play(Scene(assets=layers, colliders=(FLOOR,), settle=True), 6, watch=1).positions
+    assert np.median(upper[:, 2]) > np.median(lower[:, 2]) > 0
+
+
+def test_a_closed_mesh_holds_cloth_that_starts_in_it():
+    jar = Collider(name="jar", shape=TriangleMesh(*surfaces.surface(Collider(name="box", shape=Box((0.3, 0.3, 0.1))))))
+    points = play(Scene(assets=(sheet(),), colliders=(jar,), settle=True), 12).positions[0]
+    assert points[:, 2] == pytest.approx(-0.05, abs=0.001)
+
+
+def test_a_spinning_sphere_turns_its_cloth():
+    times = np.linspace(0, 0.5, 13)
+    poses = np.tile(np.eye(4), (len(times), 1, 1))
+    poses[:, :3, :3] = Rotation.from_rotvec(np.outer(times**2, [0, 0, 2])).as_matrix()
+    ball = Collider(name="ball", shape=Sphere(0.1), friction=1.0, poses=PoseTrack(times, poses))
+    cloth = sheet(size=(0.1, 0.1), vertices=50, at=(0, 0, 0.101))
+    points = play(Scene(assets=(cloth,), colliders=(ball,)), 12).positions[0]
+    assert np.angle(np.vdot(cloth.points @ [1, 1j, 0], points @ [1, 1j, 0])) == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_pin_that_enters_a_collider_is_noted():
+    cloth = sheet(size=(0.1, 0.1), vertices=50, at=(0, 0, 0.001))
+    pin = (np.arange(len(cloth.points)) == 0).astype(float)
+    targets = Track(np.array([0, 0.25]), np.array([cloth.points[:1], cloth.points[:1] * (1, 1, -3)]))
+    scene = Scene(assets=(dataclasses.replace(cloth, pin=pin, pin_targets=targets),), colliders=(FLOOR,))
+    assert play(scene, 6).diagnostics.notes == ("from frame 2, pins hold sheet inside floor, at vertices 0",)

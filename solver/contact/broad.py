@@ -16,7 +16,7 @@ from .surface import HAS_FACE, OWNS_EDGE, OWNS_VERTEX, Surface
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 8})
 
 _FAR = wp.constant(1e30)
-_MOST_PAIRS = 1000
+_MOST_PAIRS = 500
 """For each triangle."""
 _SLACK = wp.constant(real(2.0))
 """In lookouts: boxes are this much too large, so that the pairs stay valid through small moves."""
@@ -181,7 +181,7 @@ def _search(
 ):
     """A pair is a corner (3 · triangle + k) and -1 - a face, or the two corners that face two edges."""
     a = own.triangle[wp.tid()]
-    if a < 0:
+    if a < 0 or count[0] > found.shape[0]:
         return
     c = surface.corners[a]
     if same == 0 and nodes.held[c[0]] + nodes.held[c[1]] + nodes.held[c[2]] == 3:
@@ -263,7 +263,7 @@ class BroadPhase:
             count = self._found = int(self._count.numpy()[0])
             if count <= len(self.pairs):
                 return count
-            if count > _MOST_PAIRS * len(surface.corners):
+            if len(self.pairs) > _MOST_PAIRS * len(surface.corners):
                 self._way.fill_(vec3(np.inf))
                 raise TooManyPairsError
-            self.pairs = wp.zeros(2 * count, dtype=wp.vec2i, device=device)
+            self.pairs = wp.zeros(4 * count, dtype=wp.vec2i, device=device)

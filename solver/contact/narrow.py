@@ -48,9 +48,9 @@ def _nodes_of(surface: Surface, pair: wp.vec2i):
 @wp.func
 def _is_tangled(surface: Surface, four: wp.vec4i, edges: bool):
     middle = surface.tangled[four[1]]
-    first = surface.tangled[four[0]] + wp.where(edges, middle, 0)
-    second = surface.tangled[four[2]] + surface.tangled[four[3]] + wp.where(edges, 0, middle)
-    return first > 0 and second > 0
+    first = surface.tangled[four[0]] | wp.where(edges, middle, 0)
+    second = surface.tangled[four[2]] | surface.tangled[four[3]] | wp.where(edges, 0, middle)
+    return (first & second) != 0
 
 
 @wp.func
@@ -77,7 +77,7 @@ def _margins(surface: Surface, four: wp.vec4i, edges: bool):
     """The pair's thickness, and how far beyond it the pair is listed."""
     thickness = surface.skin[four[0]] + surface.skin[four[3]]
     lookout = surface.lookout[four[0]] + surface.lookout[four[3]]
-    if surface.body[four[0]] == surface.body[four[3]]:
+    if surface.part[four[0]] == surface.part[four[3]]:
         # Neighbours in a thick fabric are closer than its thickness even at rest.
         rest = gather(surface.rest, four)
         _, away = closest(rest, edges)
@@ -139,9 +139,8 @@ def find_impacts(nodes: Nodes, surface: Surface, pairs: wp.array[wp.vec2i], impa
     if distance < _TOUCHING or _is_tangled(surface, four, edges):
         return
     if distance < core + _TOUCHING:
-        # It starts inside a sphere or a capsule, where the way out is known.
-        impacts.of_pair[wp.tid()] = ONE
-        return
+        # It starts inside a sphere or a capsule. The way out is known, as long as it does not pass the middle.
+        core = real(0.9) * distance
     if distance > far and _clear_until(start, end, away / distance, edges, far) == ONE:
         return
     thickness, _ = _margins(surface, four, edges)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 import warp as wp
+from scipy.sparse.csgraph import connected_components
 
 from ...model import geometry
 from ...model.arrays import Floats
@@ -33,6 +34,7 @@ class Surface:
     ring_start: wp.array[int]
     ring: wp.array[int]  # the neighbours of each node
     body: wp.array[int]
+    part: wp.array[int]  # nodes that edges join
     rest: wp.array[vec3]
     core: wp.array[real]
     skin: wp.array[real]  # half the material's thickness
@@ -57,9 +59,6 @@ def surface_of(layout: Layout, mass: Floats, device: Any) -> Any:
     edges, facing = geometry.edge_table(triangles)
     across = geometry.facing_corners(triangles)
     real_edges = edges[facing, 0] != edges[facing, 1]
-    sides = geometry.edge_lengths(layout.points, edges)[facing].max(axis=1)
-    has_face = geometry.triangle_areas(layout.points, triangles) > 1e-12 * sides**2
-    has_face[: layout.soft_triangles] = True
     bits = 1 << np.arange(3)
     features = _first_uses(triangles) @ (OWNS_VERTEX * bits) + (_first_uses(facing) & real_edges) @ (OWNS_EDGE * bits)
     both = np.concatenate([edges, edges[:, ::-1]])
@@ -71,10 +70,11 @@ def surface_of(layout: Layout, mass: Floats, device: Any) -> Any:
     surface = Surface()
     surface.corners = upload(triangles, wp.vec3i, device)
     surface.flaps = upload(np.where(across >= 0, triangles.ravel()[across], -1), wp.vec3i, device)
-    surface.features = upload(features + HAS_FACE * has_face, int, device)
+    surface.features = upload(features + HAS_FACE * layout.has_face, int, device)
     surface.ring_start = upload(rings.indptr, int, device)
     surface.ring = upload(rings.indices, int, device)
     surface.body = upload(layout.body, int, device)
+    surface.part = upload(connected_components(rings, directed=False)[1], int, device)
     surface.rest = upload(rest, vec3, device)
     surface.core = upload(layout.core, real, device)
     surface.skin = upload(layout.per_node([a.material.thickness / 2 for a in scene.assets]), real, device)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from ...model.arrays import Bools, Floats, Ints
+from ...model.arrays import Floats, Ints
 from ..layout import Layout
 from ..state import real, vec3
 from ..sweeps import Colouring
@@ -27,7 +27,7 @@ class Contact:
         self._forces = wp.zeros(len(layout.starts) - 1, dtype=vec3, device=self._device)
         self._saved_bearing = wp.clone(self._surface.bearing)
         self._impacts = narrow.Impacts()
-        self._impacts.of_node = wp.empty_like(nodes.mass)
+        self._impacts.of_node = wp.ones_like(nodes.mass)
         self._impacts.of_vertex = wp.empty_like(nodes.mass)
         self._impacts.first = wp.empty_like(self._number)
 
@@ -38,7 +38,7 @@ class Contact:
         arguments = [self._nodes, self._surface, self.contacts, *more]
         wp.launch(kernel, self.count if count is None else count, arguments, device=self._device)
 
-    def reset(self, tangled: Bools) -> None:
+    def reset(self, tangled: Ints) -> None:
         """Forget all history."""
         self._surface.tangled.assign(tangled.astype(np.int32))
         self._surface.bearing.assign(self._surface.least_bearing)

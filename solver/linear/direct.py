@@ -94,14 +94,15 @@ class DirectSolver:
         wp.launch(supernodal.factorise, 1, [self._factor, self._flag], device="cpu")
         return bool(self._flag.numpy()[0])
 
-    def solve(self, solution: Any) -> None:
+    def solve(self, solution: Any) -> bool:
         """Write -Hessian⁻¹ · gradient."""
         if self._factor is None:
-            return
+            return True
         size = len(self._order)
         wp.launch(_gather, size, [self._nodes, self._order, self._values], device="cpu")
         wp.launch(supernodal.solve, 1, [self._factor, self._numbers], device="cpu")
         wp.launch(_scatter, size, [self._order, self._values, solution], device="cpu")
+        return True
 
     def _load(self, contacts: Any, count: int) -> bool:
         self._factor.values.zero_()

@@ -165,8 +165,9 @@ class IterativeSolver:
                 self._precondition()
         return capture.graph
 
-    def solve(self, solution: Any) -> None:
+    def solve(self, solution: Any) -> bool:
         """Write -Hessian⁻¹ · gradient."""
+        self._system.dots.zero_()
         self._launch(_start, self._nodes, self._system)
         self._precondition()
         goal = _REDUCTION**2 * self._system.dots.numpy()[0]
@@ -175,3 +176,4 @@ class IterativeSolver:
                 break
             wp.capture_launch(self._graphs[-1][1])
         wp.copy(solution, self._system.solution)
+        return bool(self._system.dots.numpy()[0] <= goal)
