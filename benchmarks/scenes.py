@@ -30,12 +30,12 @@ def heap() -> tuple[Scene, int]:
 
 
 def twist() -> tuple[Scene, int]:
-    """A cotton strip whose ends each make one turn, opposite ways, while they come 12 % closer."""
+    """A taut cotton strip whose ends each make one turn, opposite ways."""
     strip = meshing.rectangle(0.4, 0.08, 1500).cloth("strip", presets.fabric("cotton_plain"))
     pin = (np.abs(strip.points[:, 0]) > 0.1999).astype(float)
     ends, shares = strip.points[pin > 0], np.linspace(0, 1, 97)
     turns = [Rotation.from_rotvec(np.outer(np.sign(ends[:, 0]), [2 * np.pi * share, 0, 0])) for share in shares]
-    targets = [turn.apply(ends) * (1 - 0.12 * share**2, 1, 1) for turn, share in zip(turns, shares, strict=True)]
+    targets = [turn.apply(ends) for turn in turns]
     return Scene(assets=(dataclasses.replace(strip, pin=pin, pin_targets=Track(2 * shares, np.array(targets))),)), 48
 
 

@@ -23,13 +23,14 @@ from .terms.membrane import Membrane
 wp.set_module_options(MODULE_OPTIONS)
 
 _MOST_ITERATIONS = 70
-_LONGEST = 8
 _KEEP_CONTACTS_FROM = 8
+"""The iteration from which a trial near the answer keeps its list of contacts."""
 _MOST_RETREATS = 3
 """In a row: more would hold the trial short of where its contacts learn their load."""
 _LOCAL_EXCESS = 10
 """A few nodes may be this many times over the tolerance, if the error of all together is within it."""
-_SHORTEST = 2**-11
+_SHORTEST, _LONGEST = 2**-11, 8
+"""The shares of a correction that the line search tries."""
 _STALLED = 1 / 16
 """A correction cut to this share has met a kink, such as slack cloth turning taut. A sweep deals with those locally."""
 _RUNAWAY = 5

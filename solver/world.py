@@ -54,7 +54,7 @@ class World:
     """A `Simulation` in the Warp solver."""
 
     def __init__(self, scene: Scene, quality: Quality, device: Any, *, iterative: bool) -> None:
-        self._scene, self._quality, self._device, self._iterative = scene, quality, device, iterative
+        self._scene, self._quality, self._device = scene, quality, device
         layout = self._layout = Layout(scene)
         nodes = self.nodes = _nodes_of(layout, device)
         corners = layout.triangles[: layout.soft_triangles]
@@ -72,7 +72,9 @@ class World:
         tolerance = upload(quality.tolerance * self._sizes, real, device)
         spare = min(asset.mass * (quality.tolerance * _size(asset)) ** 2 for asset in scene.assets)
         self.minimiser = Minimiser(nodes, self.terms, membrane, self.contact, blocks, colouring, tolerance, spare)
-        self._linear = self._new_linear_solver()
+        self._linear: LinearSolver = (
+            IterativeSolver(nodes, blocks, colouring) if iterative else DirectSolver(nodes, blocks)
+        )
         self._targets = layout.points.copy()
         self._frame = self._steps = self._iterations = self._halvings = 0
         self._last_duration = self._quiet_time = self._residual = 0.0
@@ -80,11 +82,6 @@ class World:
         self._driven = False
         self._sunk: dict[tuple[int, int], str] = {}
         self._failures: list[Failure] = []
-
-    def _new_linear_solver(self) -> LinearSolver:
-        if self._iterative:
-            return IterativeSolver(self.nodes, self.blocks, self.colouring)
-        return DirectSolver(self.nodes, self.blocks)
 
     def step(self) -> None:
         if self._failures:

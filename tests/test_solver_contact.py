@@ -141,7 +141,7 @@ def twisted(vertices, seconds=2.0):
     pin = (np.abs(strip.points[:, 0]) > 0.1999).astype(float)
     ends, shares = strip.points[pin > 0], np.linspace(0, 1, 97)
     turns = [Rotation.from_rotvec(np.outer(np.sign(ends[:, 0]), [2 * np.pi * share, 0, 0])) for share in shares]
-    targets = [turn.apply(ends) * (1 - 0.12 * share**2, 1, 1) for turn, share in zip(turns, shares, strict=True)]
+    targets = [turn.apply(ends) for turn in turns]
     return Scene(assets=(dataclasses.replace(strip, pin=pin, pin_targets=Track(seconds * shares, np.array(targets))),))
 
 
