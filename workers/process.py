@@ -60,11 +60,6 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @property
-    def busy(self) -> bool:
-        """Whether the task was still running at the last `poll`."""
-        return self._busy
-
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
         if self._busy:
             raise RuntimeError("the worker is still busy with another task")

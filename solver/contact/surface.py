@@ -66,6 +66,11 @@ def surface_of(layout: Layout, mass: Floats, device: Any) -> Any:
     rest = layout.points.copy()
     rest[: layout.soft_nodes] = np.concatenate([asset.rest_points for asset in scene.assets])
     friction = [asset.material.friction for asset in scene.assets] + [c.friction for c in scene.colliders]
+    thickness = layout.per_node([asset.material.thickness for asset in scene.assets])
+    edge = layout.per_node([asset.edge_length for asset in scene.assets])
+    soft = slice(layout.soft_nodes)
+    weights = np.zeros(count)
+    weights[soft] = np.maximum(1 / _SINKING[0], thickness[soft] / (_SINKING[1] * edge[soft]))
 
     surface = Surface()
     surface.corners = upload(triangles, wp.vec3i, device)
@@ -77,14 +82,12 @@ def surface_of(layout: Layout, mass: Floats, device: Any) -> Any:
     surface.part = upload(connected_components(rings, directed=False)[1], int, device)
     surface.rest = upload(rest, vec3, device)
     surface.core = upload(layout.core, real, device)
-    surface.skin = upload(layout.per_node([a.material.thickness / 2 for a in scene.assets]), real, device)
-    surface.lookout = upload(layout.per_node([_LOOKOUT * a.edge_length / 2 for a in scene.assets]), real, device)
-    cushions = [max(_CUSHION * a.edge_length - a.material.thickness, 0) / 2 for a in scene.assets]
-    surface.most_cushion = upload(layout.per_node(cushions), real, device)
+    surface.skin = upload(thickness / 2, real, device)
+    surface.lookout = upload(_LOOKOUT * edge / 2, real, device)
+    surface.most_cushion = upload(np.maximum(_CUSHION * edge - thickness, 0) / 2, real, device)
     surface.cushion = wp.zeros(count, dtype=real, device=device)
     surface.friction = upload(np.array(friction)[layout.body], real, device)
-    weights = [max(1 / _SINKING[0], a.material.thickness / (_SINKING[1] * a.edge_length)) for a in scene.assets]
-    surface.least_bearing = upload(layout.per_node(weights) * STANDARD_GRAVITY * mass, real, device)
+    surface.least_bearing = upload(weights * STANDARD_GRAVITY * mass, real, device)
     surface.bearing = wp.clone(surface.least_bearing)
     surface.tangled = wp.zeros(count, dtype=int, device=device)
     surface.self_collision = int(scene.self_collision)
