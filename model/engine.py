@@ -1,15 +1,17 @@
 """What every engine does, and the loop that plays a scene in one."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from .arrays import Floats, Ints
+from .cable import Cable
 from .colliders import Collider
+from .errors import InputError
 from .scene import Scene
 
 
@@ -77,6 +79,17 @@ class Simulation(Protocol):
         """Give back whatever the simulation holds."""
 
 
+@runtime_checkable
+class TwistingSimulation(Protocol):
+    """What a simulation also does if its cables know their twist."""
+
+    def orientations(self, asset: int) -> Floats:
+        """Of a cable's segments, as in `Cable.frames`."""
+
+    def turn_clamps(self, asset: int, angles: Floats) -> None:
+        """Have a cable's clamps reach these angles of `Cable.twist` at the end of the next frame."""
+
+
 class Engine(Protocol):
     @property
     def name(self) -> str: ...
@@ -98,6 +111,33 @@ class Result:
     seconds: float
     """Wall time of the simulation, its set-up included."""
     diagnostics: Diagnostics
+    rolls: Mapping[int, Floats] = field(default_factory=dict)
+    """The `Cable.roll` of each cable, by its index, if the engine knows it."""
+
+
+def drive(simulation: Simulation, scene: Scene, time: float) -> None:
+    """Have the scene's animated colliders, pins and clamps reach their state at a time [s] in the next frame."""
+    for index, collider in enumerate(scene.colliders):
+        if collider.tracks:
+            simulation.move_collider(index, collider.at(time))
+    for index, asset in enumerate(scene.assets):
+        if asset.pin_targets is not None:
+            simulation.move_pins(index, asset.pinned, asset.pin_targets.at(time))
+        if isinstance(asset, Cable) and asset.twist is not None:
+            if not isinstance(simulation, TwistingSimulation):
+                raise InputError(f"{asset.name}: this engine cannot drive a twist; use the vbd engine")
+            simulation.turn_clamps(index, asset.twist.at(time))
+
+
+def rolls(simulation: Simulation, scene: Scene) -> dict[int, Floats]:
+    """The present `Cable.roll` of each cable, by its index, if the engine knows it."""
+    if not isinstance(simulation, TwistingSimulation):
+        return {}
+    return {
+        index: asset.roll_of(points, simulation.orientations(index))
+        for index, asset in enumerate(scene.assets)
+        if isinstance(asset, Cable) and np.isfinite(points := simulation.positions(index)).all()
+    }
 
 
 def simulate(
@@ -115,12 +155,7 @@ def simulate(
     with closing(engine.build(scene)) as simulation:
         for frame in range(1, frames + 1):
             now = frame / scene.fps
-            for index, collider in enumerate(scene.colliders):
-                if collider.tracks:
-                    simulation.move_collider(index, collider.at(now))
-            for index, asset in enumerate(scene.assets):
-                if asset.pin_targets is not None:
-                    simulation.move_pins(index, asset.pinned, asset.pin_targets.at(now))
+            drive(simulation, scene, now)
             simulation.step()
             if on_frame is not None:
                 on_frame(frame, simulation)
@@ -134,4 +169,5 @@ def simulate(
             frames=frame,
             seconds=time.perf_counter() - started,
             diagnostics=simulation.diagnostics(),
+            rolls=rolls(simulation, scene),
         )

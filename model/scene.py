@@ -1,15 +1,46 @@
 """Everything that one simulation holds."""
 
+import math
 from dataclasses import dataclass
 
+from .arrays import Floats, Ints
+from .cable import Cable
 from .cloth import Cloth
 from .colliders import Collider
 from .materials import STANDARD_GRAVITY
+from .volume import Volume
 
-Asset = Cloth
+Asset = Cloth | Volume | Cable
 
 DRAG_COEFFICIENT = 1.2
 """Of a flat plate facing the flow. The pressure on a face is ½ · air density · this · (normal air speed)²."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Sites:
+    """Places on an asset, each a weighted mean of up to four of its vertices."""
+
+    asset: int
+    """Its index in the scene."""
+    vertices: Ints
+    """(sites, 1 to 4)"""
+    weights: Floats | None = None
+    """Of the same shape, each row adding up to one. Equal if left out."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Attachment:
+    """Springs that bring each site of one asset to the like site of another, or of the same.
+
+    An infinitely stiff one between single vertices of cables is a weld, which carries moments too.
+    """
+
+    first: Sites
+    second: Sites
+    stiffness: float = math.inf
+    """At each site [N/m]."""
+    damping: float = 0.0
+    """At each site [N·s/m]."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -18,6 +49,7 @@ class Scene:
 
     assets: tuple[Asset, ...]
     colliders: tuple[Collider, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
     gravity: tuple[float, float, float] = (0.0, 0.0, -STANDARD_GRAVITY)
     wind: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """The air's velocity [m/s]."""
@@ -35,4 +67,5 @@ class Scene:
             return float("inf")
         tracks = [track for collider in self.colliders for track in collider.tracks]
         tracks += [asset.pin_targets for asset in self.assets if asset.pin_targets is not None]
+        tracks += [asset.twist for asset in self.assets if isinstance(asset, Cable) and asset.twist is not None]
         return max((track.end for track in tracks), default=0.0)

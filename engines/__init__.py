@@ -1,0 +1,1 @@
+"""Newton and MuJoCo behind the `Engine` protocol."""

@@ -1,0 +1,1 @@
+"""One thin operator for each button."""
