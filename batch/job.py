@@ -113,9 +113,9 @@ class Job:
         together = self.request.scenario == "scene"
         for group in [chosen] if together else [[piece] for piece in chosen]:
             for piece in group:
-                if piece.cloth is None:
+                if piece.asset is None:
                     self._fail(piece, InputError(piece.error))
-            cloths = {piece: piece.cloth for piece in group if piece.cloth is not None}
+            cloths = {piece: piece.asset for piece in group if piece.asset is not None}
             if not cloths:
                 continue
             conditions = self.runner.settings.conditions
@@ -138,7 +138,7 @@ class Job:
         message, code = self._describe(fault, piece.name)
         if all(message != earlier["error"] for earlier in self.pieces):  # a scene's fault is that of all its pieces
             console.error(message)
-        known: Record = {**measures.of_cloth(piece.cloth), "notes": list(piece.cloth.notes)} if piece.cloth else {}
+        known: Record = {**measures.of_cloth(piece.asset), "notes": list(piece.asset.notes)} if piece.asset else {}
         self._record(piece, known | {"error": message}, code)
 
     def _record(self, piece: Piece, result: Record, code: int) -> Record:

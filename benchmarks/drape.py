@@ -21,9 +21,9 @@ def piece(pack: str | None) -> Cloth:
     if pack is None:
         return presets.make_cloth("napkin", vertices=1500)
     first = read_usd(find_inputs(pack)[0]).pieces[0]
-    if first.cloth is None:
+    if first.asset is None:
         raise SystemExit(first.error)
-    return first.cloth
+    return first.asset
 
 
 def main() -> None:

@@ -60,7 +60,7 @@ def shirt() -> tuple[Scene, int]:
     if newton is None or newton.origin is None:
         raise SystemExit("the shirt comes with the newton package; install it")
     path = Path(newton.origin).parent / "examples" / "assets" / "unisex_shirt.usd"
-    cloth = read_usd(path, material=presets.fabric("cotton_plain")).pieces[0].cloth
+    cloth = read_usd(path, material=presets.fabric("cotton_plain")).pieces[0].asset
     assert cloth is not None
     shoulders = cloth.points[np.abs(np.abs(cloth.points[:, 0]) - 0.17) < 0.01]
     _, y, z = shoulders[shoulders[:, 2].argmax()]

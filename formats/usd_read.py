@@ -33,7 +33,7 @@ class Piece:
     fabric: str | None = None
     pattern: str | None = None
     """What maillage says is printed on it."""
-    cloth: Cloth | None = None
+    asset: Cloth | None = None
     error: str | None = None
     vertices: Ints | None = None
     """For each vertex of the cloth, its index in the file, which may also have vertices that no face uses."""
@@ -155,7 +155,7 @@ def _read_piece(
         validate_cloth(cloth)
     except InputError as fault:
         return replace(piece, error=f"{path}: {fault}")
-    return replace(piece, cloth=cloth, vertices=vertices)
+    return replace(piece, asset=cloth, vertices=vertices)
 
 
 def _read_cloth(

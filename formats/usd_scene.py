@@ -30,9 +30,9 @@ def read_scene(document: Document, pieces: Sequence[Piece] | None = None) -> tup
         units, prims = Units.of(stage), all_prims(stage)
         attachments = attachment_prims(prims)
         assets = tuple(
-            _with_pin_targets(stage.GetPrimAtPath(piece.prim_path), piece, piece.cloth, attachments, units)
+            _with_pin_targets(stage.GetPrimAtPath(piece.prim_path), piece, piece.asset, attachments, units)
             for piece in (document.pieces if pieces is None else pieces)
-            if piece.cloth is not None
+            if piece.asset is not None
         )
         soft = {piece.prim_path for piece in document.pieces}
         rigid = [prim for prim in prims if str(prim.GetPath()) not in soft and not _is_soft(prim, units)]

@@ -35,7 +35,7 @@ class Draped:
 
     piece: Piece
     points: Floats
-    """Its final shape, as `piece.cloth.points`: in the file's world, in metres with Z up, (vertices, 3)."""
+    """Its final shape, as `piece.asset.points`: in the file's world, in metres with Z up, (vertices, 3)."""
     result: Mapping[str, Any] = field(default_factory=dict)
     """Becomes `drapelab:result:<key>`. Numbers, booleans, text, lists and nested mappings; None is left out."""
 
@@ -110,7 +110,7 @@ def _copy_root(source: Path, layer: Sdf.Layer, edited: set[Sdf.Path], notes: lis
 
 
 def _write_piece(stage: Usd.Stage, units: Units, entry: Draped, notes: list[str]) -> None:
-    piece, cloth = entry.piece, entry.piece.cloth
+    piece, cloth = entry.piece, entry.piece.asset
     if cloth is None or piece.vertices is None or entry.points.shape != cloth.points.shape:
         raise ValueError(f"{piece.name}: the points do not belong to this piece's cloth")
     prim = stage.GetPrimAtPath(piece.prim_path)

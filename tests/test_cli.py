@@ -43,7 +43,7 @@ def save(cloths, path="made.usda"):
 
 
 def cloths(path="drapelab_out/draped.usdc"):
-    return [piece.cloth for piece in read_usd(path).pieces]
+    return [piece.asset for piece in read_usd(path).pieces]
 
 
 def on_second_piece(monkeypatch, action):

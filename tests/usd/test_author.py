@@ -14,7 +14,7 @@ from pxr import Usd, UsdShade
 def test_every_item_is_valid_and_reads_back(tmp_path, complaints, name):
     (made,) = write_preset(name, tmp_path / "made.usdc", vertices=100)
     (piece,) = read_usd(tmp_path / "made.usdc").pieces
-    cloth = piece.cloth
+    cloth = piece.asset
     assert (cloth.material, cloth.notes) == (made.material, ())
     assert cloth.rest_points == pytest.approx(made.rest_points, abs=1e-6)
     assert cloth.uv == pytest.approx(made.uv, abs=1e-6)
@@ -27,7 +27,7 @@ def test_pieces_lie_apart_each_with_its_own_look(tmp_path):
     write_preset("tea_towel", tmp_path / "first" / "set.usda", vertices=60, count=5, seed=-3)
     path = (tmp_path / "first").rename(tmp_path / "moved") / "set.usda"
     pieces = read_usd(path).pieces
-    for a, b in combinations([piece.cloth.points for piece in pieces], 2):
+    for a, b in combinations([piece.asset.points for piece in pieces], 2):
         assert ((a.min(axis=0) > b.max(axis=0)) | (b.min(axis=0) > a.max(axis=0))).any()
     stage = Usd.Stage.Open(str(path))
     images = set()
@@ -45,7 +45,7 @@ def test_either_set_of_attributes_is_complete(tmp_path):
         path = tmp_path / f"{removed}.usda"
         write_preset("napkin", path, material=fabric, vertices=50)
         path.write_text("\n".join(line for line in path.read_text().splitlines() if f" {removed}:" not in line))
-        assert read_usd(path).pieces[0].cloth.material == expected
+        assert read_usd(path).pieces[0].asset.material == expected
 
 
 def test_one_seed_gives_one_file(tmp_path):

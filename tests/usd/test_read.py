@@ -18,7 +18,7 @@ BOUND = "rel material:binding:physics = </World/Fabric>\n"
 def only(path, **options):
     (piece,) = read_usd(path, **options).pieces
     assert piece.error is None
-    return piece.cloth
+    return piece.asset
 
 
 def material(body):
@@ -169,7 +169,7 @@ def test_indexed_and_face_varying_primvars_follow_their_corners(usda, mesh):
         int[] primvars:pin:indices = [0,0,0,0,0,0,1]
         float[] primvars:hem = [0, 0.5] (interpolation = "uniform")"""
     (piece,) = read_usd(usda(mesh(body))).pieces
-    cloth = piece.cloth
+    cloth = piece.asset
     assert cloth.area == pytest.approx(2.4)
     assert cloth.uv == pytest.approx(cloth.points[cloth.triangles][..., :2])
     assert piece.vertices[cloth.pinned].tolist() == [6]
@@ -199,7 +199,7 @@ def test_instances_are_pieces_with_names_of_their_own(usda, mesh):
     instance = """def Xform "{0}" (instanceable = true; references = @towel.usda@)
         {{\ndouble3 xformOp:translate = ({1}, 0, 0)\nuniform token[] xformOpOrder = ["xformOp:translate"]\n}}"""
     document = pickle.loads(pickle.dumps(read_usd(usda(instance.format("A", 2), instance.format("B", 5)))))
-    assert {piece.name: piece.cloth.points[0, 0] for piece in document.pieces} == {"A/Cloth": 2, "B/Cloth": 5}
+    assert {piece.name: piece.asset.points[0, 0] for piece in document.pieces} == {"A/Cloth": 2, "B/Cloth": 5}
 
 
 @pytest.mark.parametrize(
@@ -230,11 +230,11 @@ def test_instances_are_pieces_with_names_of_their_own(usda, mesh):
 )
 def test_a_bad_piece_is_named_beside_the_good_one(usda, mesh, capfd, body, cause):
     bad, good = read_usd(usda(mesh(body, name="Bad"), mesh(name="Good"))).pieces
-    assert bad.cloth is None
+    assert bad.asset is None
     assert "input.usda: Bad: " in bad.error
     assert cause in bad.error
     assert "\n" not in bad.error
-    assert good.cloth.area == 1
+    assert good.asset.area == 1
     assert capfd.readouterr().err == ""
 
 
@@ -279,14 +279,14 @@ def test_pack_pieces_weigh_what_maillage_says(packs):
         stage = Usd.Stage.Open(str(path))
         for piece in read_usd(path).pieces:
             stated = stage.GetPrimAtPath(piece.prim_path).GetAttribute("maillage:mass").Get()
-            assert piece.cloth.mass == pytest.approx(stated, rel=1e-3)
-            assert (piece.cloth.pin is not None) == (name == "flag")
-            assert (piece.cloth.polygons is not None) == (name == "napkin_grid")
-            assert piece.cloth.blender_values["referenceEdge"] == 0.01
+            assert piece.asset.mass == pytest.approx(stated, rel=1e-3)
+            assert (piece.asset.pin is not None) == (name == "flag")
+            assert (piece.asset.polygons is not None) == (name == "napkin_grid")
+            assert piece.asset.blender_values["referenceEdge"] == 0.01
 
 
 def test_the_first_release_gives_the_same_linen_as_the_second(packs):
-    old, new = (read_usd(packs / name / "maillage_napkin.usdc").pieces[0].cloth for name in ("napkin_v0_1", "napkin"))
+    old, new = (read_usd(packs / name / "maillage_napkin.usdc").pieces[0].asset for name in ("napkin_v0_1", "napkin"))
     assert old.material == dataclasses.replace(new.material, areal_density=0.18)
     assert "linen" in old.notes[0]
 

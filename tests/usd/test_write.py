@@ -24,13 +24,13 @@ def drape(tmp_path):
 
     def run(source, *, names=None, material=None, result=None, shape=bent, folder="out"):
         document = read_usd(source, material=material)
-        pieces = [p for p in document.pieces if p.cloth and (names is None or p.name in names)]
-        draped = [Draped(piece, shape(piece.cloth.points), result or {}) for piece in pieces]
+        pieces = [p for p in document.pieces if p.asset and (names is None or p.name in names)]
+        draped = [Draped(piece, shape(piece.asset.points), result or {}) for piece in pieces]
         notes = write_draped(document, draped, tmp_path / "first" / "draped.usdc")
         path = (tmp_path / "first").rename(tmp_path / folder) / "draped.usdc"
-        again = {piece.prim_path: piece.cloth for piece in read_usd(path).pieces}
+        again = {piece.prim_path: piece.asset for piece in read_usd(path).pieces}
         for entry in draped:
-            before, after = entry.piece.cloth, again[entry.piece.prim_path]
+            before, after = entry.piece.asset, again[entry.piece.prim_path]
             assert np.abs(after.points - entry.points).max() < 1e-6
             assert np.abs(np.diff(after.rest_points - before.rest_points, axis=0)).max() < 1e-9
             assert (after.triangles == before.triangles).all()
@@ -174,13 +174,13 @@ def test_a_second_test_keeps_the_rest_shape_and_replaces_the_results(usda, mesh,
     names = {where for where, _ in contents(second) if "result" in where}
     assert names == {"/World/Cloth.drapelab:result:passed"}
     assert get(second, "/World/Cloth.drapelab:formatVersion") == 1
-    assert read_usd(second).pieces[0].cloth.rest_points.tolist() == [[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]]
+    assert read_usd(second).pieces[0].asset.rest_points.tolist() == [[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]]
 
 
 def test_the_simulated_material_is_stored_and_the_old_one_kept(usda, mesh, drape):
     source = usda(mesh("float drapelab:warpStiffness = 9000\nfloat drapelab:friction = 0.1"))
     path, _ = drape(source, material=presets.fabric("denim"))
-    assert read_usd(path).pieces[0].cloth.material == presets.fabric("denim")
+    assert read_usd(path).pieces[0].asset.material == presets.fabric("denim")
     assert get(path, "/World/Cloth.drapelab:replaced:warpStiffness") == 9000
     assert get(path, "/World/Cloth.maillage:tensileStiffness") == 1500
 
@@ -263,7 +263,7 @@ def test_only_the_draped_instance_loses_its_instancing(usda, mesh, drape, compla
     assert "instancing" in notes
     stage = Usd.Stage.Open(str(path))
     assert [stage.GetPrimAtPath(f"/World/{name}").IsInstance() for name in "AB"] == [False, True]
-    assert read_usd(path).pieces[1].cloth.points[2].tolist() == [1, 1, 0]
+    assert read_usd(path).pieces[1].asset.points[2].tolist() == [1, 1, 0]
     assert len(assert_self_contained(path)) == 1
     assert complaints(path) == []
 
@@ -272,7 +272,7 @@ def test_a_copy_of_a_draped_piece_stays_as_it_came(usda, mesh, drape, complaints
     source = usda(mesh("asset studio:map = @./a.png@"), 'def "Copy" (references = </World/Cloth>) {}')
     texture(source.parent / "a.png")
     path, notes = drape(source, names=["Cloth"])
-    assert read_usd(path).pieces[1].cloth.points[2].tolist() == [1, 1, 0]
+    assert read_usd(path).pieces[1].asset.points[2].tolist() == [1, 1, 0]
     assert "flattened" in notes
     assert len(assert_self_contained(path)) == 1
     assert complaints(path) == []
@@ -334,12 +334,12 @@ def test_a_failed_write_leaves_the_earlier_result(usda, mesh, tmp_path):
     document = read_usd(usda(mesh()))
     (piece,) = document.pieces
     path = tmp_path / "out" / "draped.usdc"
-    notes = write_draped(document, [Draped(piece, piece.cloth.points * np.nan)], path)
+    notes = write_draped(document, [Draped(piece, piece.asset.points * np.nan)], path)
     assert "not finite" in notes[0]
     assert contents(path) == contents(document.path)
     earlier = path.read_bytes()
     usda(mesh(name="Renamed"))
     with pytest.raises(InputError, match="has changed"):
-        write_draped(document, [Draped(piece, piece.cloth.points)], path)
+        write_draped(document, [Draped(piece, piece.asset.points)], path)
     assert list(path.parent.iterdir()) == [path]
     assert path.read_bytes() == earlier
