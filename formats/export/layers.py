@@ -1,0 +1,60 @@
+"""An engine's USD layer, which lies over the main file and changes nothing in it."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pxr import Sdf, Usd, UsdUtils
+
+from ...model.atomic import replacing
+from ...model.errors import InputError
+from ..usd_stage import FORMAT_VERSION, open_stage, quietly
+
+_STAGE_METADATA = (
+    "defaultPrim",
+    "upAxis",
+    "metersPerUnit",
+    "kilogramsPerUnit",
+    "startTimeCode",
+    "endTimeCode",
+    "timeCodesPerSecond",
+    "framesPerSecond",
+)
+
+
+@contextmanager
+def layer_over(main: Path, path: Path) -> Iterator[Usd.Stage]:
+    """A stage, in the main file's units, whose edits become the file `path` beside it if the block succeeds."""
+    with (
+        open_stage(main) as below,
+        quietly(path, "cannot be written; check the free space"),
+        replacing(path) as scratch,
+    ):
+        # The layer lives in memory, but its name anchors relative paths in the output folder.
+        name = path.absolute().parent / f".unsaved-{secrets.token_hex(6)}.usda"
+        layer = Sdf.Layer.New(Sdf.FileFormat.FindById("usda"), str(name))
+        layer.subLayerPaths.append(f"./{main.name}")
+        root = below.GetRootLayer().pseudoRoot
+        for key in _STAGE_METADATA:
+            if root.HasInfo(key):
+                layer.pseudoRoot.SetInfo(key, root.GetInfo(key))
+        layer.customLayerData = {"drapelab:formatVersion": FORMAT_VERSION}
+        yield Usd.Stage.Open(layer)
+        if not layer.Export(str(scratch)):
+            raise InputError(f"{path}: cannot be written; check the free space")
+
+
+def editable(stage: Usd.Stage, prim_path: str) -> Usd.Prim:
+    """A prim that can take opinions of its own, which one inside an instance cannot."""
+    prim = stage.GetPrimAtPath(prim_path)
+    return UsdUtils.UninstancePrimAtPath(stage, prim.GetPath()) if prim.IsInstanceProxy() else prim
+
+
+def unused_path(parent: Usd.Prim, name: str) -> Sdf.Path:
+    """A path for a new child, numbered if the name is taken."""
+    candidate, number = name, 1
+    while parent.GetChild(candidate):
+        number += 1
+        candidate = f"{name}_{number}"
+    return parent.GetPath().AppendChild(candidate)
