@@ -1,0 +1,65 @@
+"""Materials in the engines' own terms, and back. Each pair is shared by an exporter and the importer. All is SI."""
+
+import math
+from collections.abc import Mapping
+
+from ..model import geometry
+from ..model.arrays import Floats, Ints
+from ..model.materials import Fabric
+
+PHYSX_HINGE = 1.5
+"""PhysX's hinge stiffness is this times s·t³·h²/(A₀+A₁), against B·h²/(A₀+A₁) for a rigidity B."""
+
+
+def newton_hinge_length(rest_points: Floats, triangles: Ints) -> float:
+    """Bending rigidity over Newton's `edge_ke` on this mesh [m]. It is √3/2 of an edge of equilateral triangles."""
+    return math.sqrt(3) / 2 * float(geometry.edge_lengths(rest_points, geometry.edge_table(triangles)[0]).mean())
+
+
+def fabric_to_newton(fabric: Fabric, hinge_length: float) -> dict[str, float]:
+    """The `newton:` attributes of a cloth's material. The membrane's two are its Lamé parameters."""
+    stiffness, ratio = math.sqrt(math.prod(fabric.yarn_stiffness)), fabric.poissons_ratio
+    mu, hinge = stiffness / (2 * (1 + ratio)), fabric.mean_bending / hinge_length
+    return {
+        "density": fabric.areal_density,
+        "particleRadius": fabric.thickness / 2,
+        "triKe": mu,
+        "triKa": stiffness * ratio / (1 - ratio**2),
+        "triKd": fabric.damping * mu,
+        "edgeKe": hinge,
+        "edgeKd": fabric.damping * hinge,
+    }
+
+
+def fabric_from_newton(values: Mapping[str, float], hinge_length: float) -> dict[str, float]:
+    """The fields of a Fabric that these `newton:` attributes decide."""
+    fields = {}
+    if "density" in values:
+        fields["areal_density"] = values["density"]
+    if "particleRadius" in values:
+        fields["thickness"] = 2 * values["particleRadius"]
+    if "triKe" in values:
+        mu, lam = values["triKe"], values.get("triKa", 0.0)
+        fields["poissons_ratio"] = lam / (lam + 2 * mu)
+        fields["tensile_stiffness"] = 2 * mu * (1 + fields["poissons_ratio"])
+        if "triKd" in values:
+            fields["damping"] = values["triKd"] / mu
+    if "edgeKe" in values:
+        fields["bending_rigidity"] = values["edgeKe"] * hinge_length
+    return fields
+
+
+def volume_from_newton(values: Mapping[str, float]) -> dict[str, float]:
+    """The fields of a VolumeMaterial that these `newton:` attributes decide."""
+    fields = {}
+    if "density" in values:
+        fields["density"] = values["density"]
+    if "particleRadius" in values:
+        fields["contact_thickness"] = values["particleRadius"]
+    if "kMu" in values:
+        mu, lam = values["kMu"], values.get("kLambda", 0.0)
+        fields["poissons_ratio"] = lam / (2 * (lam + mu))
+        fields["youngs_modulus"] = 2 * mu * (1 + fields["poissons_ratio"])
+        if "kDamp" in values:
+            fields["damping"] = values["kDamp"] / mu
+    return fields
