@@ -10,6 +10,12 @@ from dataclasses import dataclass
 
 _REINSTALL = "install Drapelab again with pip, or from the extension zip for this platform"
 _BLENDER_EXTRAS = {(3, 11): "blender45", (3, 13): "blender52"}
+_EXTRAS = (
+    ("newton", "Newton", "--engine newton", "newton"),
+    ("mujoco", "MuJoCo", "--engine mujoco", "mujoco"),
+    ("distributed", "Dask", "--scheduler", "dask"),
+)
+"""Distribution, name, purpose and pip extra."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +70,13 @@ def components() -> list[Component]:
         warp,
         _blender(),
         _cuda(warp),
+        *(_extra(*extra) for extra in _EXTRAS),
     ]
+
+
+def extra_remedy(extra: str) -> str:
+    """How to get one of the optional extras."""
+    return f"in Drapelab's folder, run: pip install '.[{extra}]'"
 
 
 def blender_remedy(error: Exception) -> str:
@@ -75,7 +87,7 @@ def blender_remedy(error: Exception) -> str:
             "libgl1 libsm6 libice6 libx11-6 libxext6 libxfixes3 libxi6 libxkbcommon0 libxrender1"
         )
     if extra := _BLENDER_EXTRAS.get(sys.version_info[:2]):
-        return f"in Drapelab's folder, run: pip install '.[{extra}]'"
+        return extra_remedy(extra)
     return "bpy needs Python 3.13 or 3.11; use one of those, or run: blender --background --command drapelab"
 
 
@@ -91,6 +103,15 @@ def _library(module: str, name: str, purpose: str) -> Component:
             name=name, purpose=purpose, required=True, found=None, remedy=f"{_one_line(error)}; {_REINSTALL}"
         )
     return Component(name=name, purpose=purpose, required=True, found=version)
+
+
+def _extra(distribution: str, name: str, purpose: str, extra: str) -> Component:
+    """By its metadata alone, since loading them all would take long."""
+    try:
+        found, remedy = importlib.metadata.version(distribution), None
+    except importlib.metadata.PackageNotFoundError:
+        found, remedy = None, extra_remedy(extra)
+    return Component(name=name, purpose=purpose, required=False, found=found, remedy=remedy)
 
 
 def _usd() -> Component:

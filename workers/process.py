@@ -8,12 +8,13 @@ import contextlib
 import os
 import pickle
 import queue
+import signal
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -32,17 +33,20 @@ class Worker:
     """A process that takes one task at a time and stays warm between them. It ends with its parent.
 
     A task is a module-level function whose first argument is a `Report`. With `blender`, it can use bpy. What it
-    prints goes to standard error.
+    prints goes to standard error. `wake` is set whenever there is something to poll.
     """
 
-    def __init__(self, *, blender: bool = False) -> None:
+    def __init__(
+        self, *, blender: bool = False, environment: Mapping[str, str] = {}, wake: threading.Event | None = None
+    ) -> None:
+        self._wake = wake or threading.Event()
         # A second Blender would otherwise tidy the user's extension folder, and remove the wheels in use here.
         self._home = tempfile.TemporaryDirectory(prefix="drapelab-", ignore_cleanup_errors=True)
         self._process = subprocess.Popen(
             _command(blender),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={**os.environ, "BLENDER_USER_RESOURCES": self._home.name},
+            env={**os.environ, **environment, "BLENDER_USER_RESOURCES": self._home.name},
             # Ctrl-C is for the parent, which decides whether to cancel.
             start_new_session=True,
         )
@@ -60,6 +64,15 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def busy(self) -> bool:
+        """Whether the task was still running when it was last polled."""
+        return self._busy
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
         if self._busy:
             raise RuntimeError("the worker is still busy with another task")
@@ -76,7 +89,7 @@ class Worker:
                 break
             if message is None:
                 self._messages.put(None)
-                kind, value = "error", WorkerError(f"the worker ended early, with status {self._process.wait()}")
+                kind, value = "error", WorkerError(f"the worker ended early, {_cause(self._process.wait())}")
             else:
                 kind, value = pickle.loads(message)
             if kind == "progress":
@@ -135,7 +148,17 @@ class Worker:
             if any(line.endswith(child.GREETING) for line in stream):
                 while (message := child.read(stream)) is not None:
                     self._messages.put(message)
+                    self._wake.set()
         self._messages.put(None)
+        self._wake.set()
+
+
+def _cause(status: int) -> str:
+    if status >= 0:
+        return f"with status {status}"
+    return (
+        "killed, perhaps for want of memory" if status == -9 else f"on signal {-status} ({signal.strsignal(-status)})"
+    )
 
 
 def _command(blender: bool) -> list[str]:
