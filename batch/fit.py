@@ -41,7 +41,9 @@ def fit(args: argparse.Namespace) -> int:
     if args.name is not None:
         source = f"drapelab fit {_as_typed(args)}; the rest estimated from {like.name}"
         source += "" if result.fits else "; it does not reproduce these measurements"
-        saved = presets.save_fabric(result.fabric, source=source, measured=result.fits, overwrite=args.overwrite)
+        saved = presets.save_material(
+            name, result.fabric, source=source, measured=result.fits, overwrite=args.overwrite
+        )
     results = {
         "name": name,
         "passed": result.fits,
@@ -103,9 +105,9 @@ def _yarns(args: argparse.Namespace, option: str) -> fitting.Yarns:
 def _free_name(name: str, overwrite: bool) -> str:
     """Refuse a name that cannot be saved under, before any time is spent."""
     path, key = preset_path(name), canonical(name)
-    known = presets.fabric_presets().get(key)
+    known = presets.material_presets().get(key)
     if known is not None and known.path is None:
-        raise InputError(f"{name!r} is a built-in fabric; choose another --name, such as my_{key}")
+        raise InputError(f"{name!r} is a built-in material; choose another --name, such as my_{key}")
     if path.exists() and not overwrite:
         raise InputError(f"{path}: the preset exists; choose another --name, or add --overwrite")
     return key

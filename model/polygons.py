@@ -17,7 +17,7 @@ def triangulate(points: Floats, counts: Ints, indices: Ints) -> Ints:
 def triangle_corners(points: Floats, counts: Ints, indices: Ints) -> Ints:
     """As `triangulate`, but as places in `indices`, by which values stored for each face corner are found."""
     points, counts, indices = np.asarray(points, np.float64), np.asarray(counts, np.int64), np.asarray(indices)
-    _check_faces(len(points), counts, indices)
+    check_faces(len(points), counts, indices)
     starts = np.cumsum(counts) - counts
     firsts = np.cumsum(counts - 2) - (counts - 2)
     corners = np.empty((int((counts - 2).sum()), 3), np.int64)
@@ -56,7 +56,7 @@ def against_winding(triangles: Ints) -> Bools:
     return outvoted
 
 
-def _check_faces(vertices: int, counts: Ints, indices: Ints) -> None:
+def check_faces(vertices: int, counts: Ints, indices: Ints) -> None:
     if counts.sum() != len(indices):
         raise InputError(f"its faces have {counts.sum()} corners but {len(indices)} vertex indices; export it again")
     if (counts < 3).any():

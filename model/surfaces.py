@@ -43,7 +43,25 @@ def signed_distance(collider: Collider, points: Floats) -> Floats:
         case Cylinder(radius, height):
             return _box_distance(np.stack([radial - radius, axial - height / 2], axis=1))
         case TriangleMesh() as mesh:
-            return _mesh_distance(mesh, local) * np.where(_inside(mesh, local), -1.0, 1.0)
+            nearest = nearest_on_mesh(mesh.points[mesh.triangles], local)[1]
+            return np.linalg.norm(local - nearest, axis=1) * np.where(_inside(mesh, local), -1.0, 1.0)
+
+
+def nearest_on_mesh(corners: Floats, points: Floats) -> tuple[Ints, Floats]:
+    """For each point, the nearest of some triangles (triangles, 3, 3) and the nearest place on it."""
+    faces = KDTree(corners.mean(axis=1)).query(points)[1]
+    least = np.linalg.norm(points - _nearest_on_triangles(corners[faces], points), axis=1)
+
+    def reaches(queries: Ints, low: Floats, high: Floats) -> Bools:
+        gap = np.maximum(np.maximum(low - points[queries], points[queries] - high), 0)
+        return np.linalg.norm(gap, axis=1) < least[queries]
+
+    for queries, items in BoxTree(corners).search(len(points), reaches):
+        distances = np.linalg.norm(points[queries] - _nearest_on_triangles(corners[items], points[queries]), axis=1)
+        np.minimum.at(least, queries, distances)
+        best = distances == least[queries]
+        faces[queries[best]] = items[best]
+    return faces, _nearest_on_triangles(corners[faces], points)
 
 
 def closed_triangles(mesh: TriangleMesh) -> Bools:
@@ -92,27 +110,15 @@ def _box_distance(beyond: Floats) -> Floats:
     return np.linalg.norm(np.maximum(beyond, 0), axis=1) + np.minimum(beyond.max(axis=1), 0)
 
 
-def _mesh_distance(mesh: TriangleMesh, points: Floats) -> Floats:
-    corners = mesh.points[mesh.triangles]
-    nearest = _triangle_distance(corners[KDTree(corners.mean(axis=1)).query(points)[1]], points)
-
-    def reaches(queries: Ints, low: Floats, high: Floats) -> Bools:
-        gap = np.maximum(np.maximum(low - points[queries], points[queries] - high), 0)
-        return np.linalg.norm(gap, axis=1) < nearest[queries]
-
-    for queries, items in BoxTree(corners).search(len(points), reaches):
-        np.minimum.at(nearest, queries, _triangle_distance(corners[items], points[queries]))
-    return nearest
-
-
-def _triangle_distance(corners: Floats, points: Floats) -> Floats:
+def _nearest_on_triangles(corners: Floats, points: Floats) -> Floats:
     sides = np.roll(corners, -1, axis=1) - corners
     offsets = points[:, None] - corners
     shares = (offsets * sides).sum(axis=2) / np.maximum((sides * sides).sum(axis=2), 1e-300)
-    to_border = np.linalg.norm(offsets - shares.clip(0, 1)[..., None] * sides, axis=2).min(axis=1)
+    gaps = offsets - shares.clip(0, 1)[..., None] * sides
+    to_border = gaps[np.arange(len(points)), (gaps * gaps).sum(axis=2).argmin(axis=1)]
     normals = geometry.unit(np.cross(sides[:, 0], sides[:, 1]))
-    over_face = ((np.cross(sides, offsets) * normals[:, None]).sum(axis=2) > 0).all(axis=1)
-    return np.where(over_face, np.abs((offsets[:, 0] * normals).sum(axis=1)), to_border)
+    over_face = ((np.cross(sides, offsets) * normals[:, None]).sum(axis=2) > 0).all(axis=1, keepdims=True)
+    return points - np.where(over_face, (offsets[:, 0] * normals).sum(axis=1, keepdims=True) * normals, to_border)
 
 
 def _parts(mesh: TriangleMesh) -> tuple[Ints, Bools, Bools]:

@@ -1,18 +1,34 @@
 """Tables of materials and items."""
 
-from .catalogue import Item, fabric, fabric_presets, fabrics, item, items, make_cloth, save_fabric
-from .storage import FabricPreset, damaged_presets, user_folder
+from .catalogue import (
+    fabric,
+    fabrics,
+    item,
+    items,
+    make,
+    make_cloth,
+    material,
+    material_presets,
+    materials,
+    save_material,
+)
+from .shapes import Item
+from .storage import Preset, damaged_presets, kind_of, user_folder
 
 __all__ = [
-    "FabricPreset",
     "Item",
+    "Preset",
     "damaged_presets",
     "fabric",
-    "fabric_presets",
     "fabrics",
     "item",
     "items",
+    "kind_of",
+    "make",
     "make_cloth",
-    "save_fabric",
+    "material",
+    "material_presets",
+    "materials",
+    "save_material",
     "user_folder",
 ]

@@ -1,4 +1,4 @@
-"""Fabric presets as TOML, and the folder where a user's own are kept, one to a file."""
+"""Material presets as TOML, and the folder where a user's own are kept, one to a file."""
 
 import dataclasses
 import json
@@ -13,24 +13,34 @@ from typing import Any
 
 from ..model.atomic import write_text
 from ..model.errors import InputError, nearest_hint
-from ..model.materials import Fabric, quantities
+from ..model.materials import CableMaterial, Fabric, Material, VolumeMaterial, quantities
 
 FORMAT_VERSION = 1
+KINDS: dict[str, type[Material]] = {"cloth": Fabric, "volume": VolumeMaterial, "cable": CableMaterial}
 
 _SAFE_NAME = re.compile(r"\w{1,60}")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
 
 @dataclass(frozen=True)
-class FabricPreset:
-    """A fabric, and where its values come from."""
+class Preset:
+    """A material, and where its values come from."""
 
-    fabric: Fabric
+    material: Material
     source: str
     measured: bool
-    """Whether its stiffness rests on measurements of the fabric, not on estimates."""
+    """Whether its stiffness rests on measurements of the material, not on estimates."""
     path: Path | None = None
     """The file of a user's preset; None for a built-in one."""
+
+    @property
+    def kind(self) -> str:
+        return kind_of(self.material)
+
+
+def kind_of(material: Material) -> str:
+    """The kind of asset that is made of it."""
+    return next(kind for kind, made_of in KINDS.items() if isinstance(material, made_of))
 
 
 def canonical(name: str) -> str:
@@ -71,24 +81,29 @@ def damaged_presets() -> list[InputError]:
     return errors
 
 
-def parse_preset(name: str, table: Mapping[str, Any], path: Path | None = None) -> FabricPreset:
+def parse_preset(name: str, table: Mapping[str, Any], path: Path | None = None) -> Preset:
     values = dict(table)
     source, measured = values.pop("source", "not given"), values.pop("measured", False)
     if not isinstance(source, str) or not isinstance(measured, bool):
         raise InputError("source must be text in quotes, and measured true or false")
-    known = quantities(Fabric)
+    kind = values.pop("kind", "cloth")
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise InputError(f"unknown kind {kind!r}; {nearest_hint(str(kind), KINDS)}")
+    known = quantities(KINDS[kind])
     for key, value in values.items():
         if key not in known:
+            if others := [other for other, made_of in KINDS.items() if key in quantities(made_of)]:
+                raise InputError(f'{key} is not a value of a {kind} material; remove it, or write kind = "{others[0]}"')
             raise InputError(f"unknown key {key!r}; {nearest_hint(key, known)}")
         if isinstance(value, bool) or not isinstance(value, int | float):
             raise InputError(f"{key} is {value!r}; write a number, with no quotes or unit")
-    for field in dataclasses.fields(Fabric):
+    for field in dataclasses.fields(KINDS[kind]):
         if field.default is dataclasses.MISSING and field.name not in values:
             raise InputError(f"{field.name} is missing; add it, in {known[field.name].unit}")
-    return FabricPreset(Fabric(name=name, **{k: float(v) for k, v in values.items()}), source, measured, path)
+    return Preset(KINDS[kind](name=name, **{k: float(v) for k, v in values.items()}), source, measured, path)
 
 
-def read_preset(path: Path) -> FabricPreset:
+def read_preset(path: Path) -> Preset:
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
@@ -110,11 +125,12 @@ def preset_path(name: str) -> Path:
     return user_files().get(key, user_folder() / f"{key}.toml")
 
 
-def write_preset(path: Path, preset: FabricPreset) -> None:
+def write_preset(path: Path, preset: Preset) -> None:
     # JSON's string escapes are TOML's, except that TOML also forbids a bare DEL.
     source = json.dumps(preset.source, ensure_ascii=False).replace("\x7f", "\\u007f")
-    lines = [f"version = {FORMAT_VERSION}", f"source = {source}", f"measured = {json.dumps(preset.measured)}"]
-    for name, quantity in quantities(Fabric).items():
-        if (value := getattr(preset.fabric, name)) is not None:
+    lines = [f"version = {FORMAT_VERSION}", f'kind = "{preset.kind}"', f"source = {source}"]
+    lines.append(f"measured = {json.dumps(preset.measured)}")
+    for name, quantity in quantities(preset.material).items():
+        if (value := getattr(preset.material, name)) is not None:
             lines.append(f"{name} = {float(value)!r}" + (f"  # {quantity.unit}" if quantity.unit else ""))
     write_text(path, "\n".join(lines) + "\n")

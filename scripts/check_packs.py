@@ -25,7 +25,7 @@ def main() -> int:
     parser.add_argument("--out", type=Path, help="keep the results here")
     args, options = parser.parse_known_args()
     packs = sorted({file.parent for file in args.folder.glob("*/*.usd*")})
-    packs = [pack for pack in packs if not args.items or pack.name in presets.items()]
+    packs = [pack for pack in packs if not args.items or pack.name in presets.items("cloth")]
     if not packs:
         parser.error(f"{args.folder} holds no packs")
 

@@ -3,7 +3,7 @@ import pytest
 from drapelab import presets
 from drapelab.model import geometry, meshing
 from drapelab.model.errors import InputError
-from drapelab.model.validation import validate_cloth
+from drapelab.model.validation import validate
 
 
 def smallest_angles(mesh):
@@ -12,11 +12,11 @@ def smallest_angles(mesh):
     return np.degrees(np.arccos((sides[0] * sides[1]).sum(axis=2))).min(axis=1)
 
 
-@pytest.mark.parametrize("name", presets.items())
+@pytest.mark.parametrize("name", presets.items("cloth"))
 @pytest.mark.parametrize("vertices", [50, 400, 1500])
 def test_items_are_well_shaped_and_the_size_asked_for(name, vertices):
     item, cloth = presets.item(name), presets.make_cloth(name, vertices=vertices, seed=vertices)
-    validate_cloth(cloth)
+    validate(cloth)
     assert len(cloth.points) == pytest.approx(vertices, rel=0.06 if vertices == 50 else 0.03)
     assert np.ptp(cloth.points, axis=0) == pytest.approx([*item.size, 0])
     assert cloth.area == pytest.approx(np.prod(item.size) * (np.pi / 4 if item.shape == "disc" else 1), rel=0.03)
@@ -55,7 +55,7 @@ def test_a_flag_is_pinned_at_the_corners_of_a_short_side():
 @pytest.mark.parametrize(("pattern", "valences"), [("split", {6}), ("alternating", {4, 8}), ("irregular", None)])
 def test_strips_have_a_straight_clamp_line(pattern, valences):
     cloth = meshing.strip(0.1, 0.03, 20, pattern=pattern).cloth("strip", presets.fabric("silk"))
-    validate_cloth(cloth)
+    validate(cloth)
     x, y = cloth.points[:, :2].T
     assert not (x[cloth.edges].prod(axis=1) < 0).any()
     assert (cloth.pin == (x <= 0)).all()

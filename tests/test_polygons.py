@@ -5,7 +5,7 @@ import pytest
 from drapelab import presets
 from drapelab.model import geometry, polygons
 from drapelab.model.errors import InputError
-from drapelab.model.validation import validate_cloth
+from drapelab.model.validation import validate
 from scipy.spatial.transform import Rotation
 
 
@@ -63,4 +63,4 @@ def test_the_minority_of_faces_is_turned():
 def test_validation_names_the_cloth_and_the_fault(field, change, cause):
     cloth = presets.make_cloth("napkin", vertices=50)
     with pytest.raises(InputError, match=f"^napkin_000: .*({cause})"):
-        validate_cloth(dataclasses.replace(cloth, **{field: change(getattr(cloth, field))}))
+        validate(dataclasses.replace(cloth, **{field: change(getattr(cloth, field))}))

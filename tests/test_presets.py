@@ -18,10 +18,10 @@ def folder(tmp_path, monkeypatch):
 
 def test_built_in_fabrics_say_that_they_are_estimates_and_follow_the_shear_rule():
     assert len(presets.fabrics()) == 11
-    for preset in presets.fabric_presets().values():
+    for preset in presets.material_presets("cloth").values():
         assert "maillage" in preset.source
         assert not preset.measured
-        assert preset.fabric.shear_stiffness == round(13.2 * (preset.fabric.bending_rigidity / 1e-6) ** 0.417)
+        assert preset.material.shear_stiffness == round(13.2 * (preset.material.bending_rigidity / 1e-6) ** 0.417)
 
 
 def test_the_shear_rule_is_the_line_through_the_measured_fabrics(packs):
@@ -45,19 +45,19 @@ def test_names_are_forgiving_and_unknown_ones_get_the_nearest():
 
 def test_a_saved_fabric_comes_back_exactly(folder):
     source = 'My "scales" \\ ruler\nµ\x7f'
-    path = presets.save_fabric(dataclasses.replace(MINE, name="Toile écrue"), source=source, measured=True)
+    path = presets.save_material("Toile écrue", MINE, source=source, measured=True)
     assert list(folder.iterdir()) == [path]
-    saved = presets.fabric_presets()["toile_écrue"]
-    assert saved == presets.FabricPreset(dataclasses.replace(MINE, name="toile_écrue"), source, True, path)
-    assert presets.fabric("Toile écrue") == saved.fabric
+    saved = presets.material_presets("cloth")["toile_écrue"]
+    assert saved == presets.Preset(dataclasses.replace(MINE, name="toile_écrue"), source, True, path)
+    assert presets.fabric("Toile écrue") == saved.material
     with pytest.raises(InputError, match="exists"):
-        presets.save_fabric(saved.fabric, overwrite=False)
+        presets.save_material("Toile écrue", saved.material, overwrite=False)
 
 
 @pytest.mark.parametrize("name", ["", "../up", "a/b", "a.b", "NUL", "x" * 61, "Silk"])
 def test_unsafe_and_built_in_names_are_refused(tmp_path, name):
     with pytest.raises(InputError, match="another name"):
-        presets.save_fabric(dataclasses.replace(MINE, name=name))
+        presets.save_material(name, MINE)
     assert not list(tmp_path.iterdir())
 
 
@@ -73,8 +73,8 @@ def test_unsafe_and_built_in_names_are_refused(tmp_path, name):
     ],
 )
 def test_a_damaged_file_is_named_and_harms_no_other(old, new, cause):
-    presets.save_fabric(dataclasses.replace(MINE, name="sound"))
-    path = presets.save_fabric(MINE)
+    presets.save_material("sound", MINE)
+    path = presets.save_material("mine", MINE)
     path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
     with pytest.raises(InputError, match=f"mine.toml: .*{cause}"):
         presets.fabric("mine")

@@ -1,0 +1,103 @@
+"""Items, and the assets made from them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..model import cable_shapes, meshing, volume_meshing
+from ..model.cable import Cable, Plug
+from ..model.cloth import Cloth
+from ..model.errors import InputError
+from ..model.materials import CableMaterial, Fabric, VolumeMaterial
+from ..model.volume import Volume
+from ..model.volume_meshing import Mesh
+
+_SOLIDS: dict[str, Callable[[float, float, float, float], Mesh]] = {
+    "cuboid": lambda x, y, z, fine: volume_meshing.cuboid((x, y, z), edge_refinement=fine),
+    "sphere": lambda x, y, z, fine: volume_meshing.sphere(x / 2, edge_refinement=fine),
+    "cylinder": lambda x, y, z, fine: volume_meshing.cylinder(x / 2, z, edge_refinement=fine),
+    "capsule": lambda x, y, z, fine: volume_meshing.capsule(x / 2, z - x, edge_refinement=fine),
+    "cone": lambda x, y, z, fine: volume_meshing.cone(x / 2, z, edge_refinement=fine),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    """A kind of piece, in metres."""
+
+    name: str
+    source: str
+    shape: str
+    """Cloth: rectangle, disc. Volume: cuboid, sphere, cylinder, capsule, cone. Cable: straight, coil, loop."""
+    size: tuple[float, ...]
+    """Along X and Y, and for a volume or a cable's centreline along Z too."""
+    material: str
+    vertices: int = 1500
+    """Roughly how many it has, unless the user asks."""
+    hem: float = 0.0
+    pattern: str = "plain"
+    """What is printed on it."""
+    pinned: bool = False
+    """Whether the two corners at -X are held."""
+    ring: float | None = None
+    """The diameter of a loop of edges for a clamp to follow."""
+    turns: int = 0
+    """Of a coil."""
+    plug: dict[str, float] | None = None
+    """The mass, length and radius of the plug on each end."""
+
+    @property
+    def kind(self) -> str:
+        return "cloth" if self.shape in ("rectangle", "disc") else "volume" if self.shape in _SOLIDS else "cable"
+
+
+def cloth(item: Item, name: str, material: Fabric, vertices: int, seed: int) -> Cloth:
+    length, width = item.size
+    if item.shape == "disc":
+        sheet = meshing.disc(length, vertices, hem=item.hem, ring=item.ring, seed=seed)
+    else:
+        sheet = meshing.rectangle(length, width, vertices, hem=item.hem, pin_corners=item.pinned, seed=seed)
+    return sheet.cloth(name, material)
+
+
+def volume(item: Item, name: str, material: VolumeMaterial, vertices: int, edge_refinement: float | None) -> Volume:
+    def mesh(refinement: float) -> Mesh:
+        x, y, z = item.size
+        return _SOLIDS[item.shape](x, y, z, refinement)
+
+    points, tetrahedra = _nearest_count(mesh, vertices) if edge_refinement is None else mesh(edge_refinement)
+    return Volume(name=name, material=material, points=points, rest_points=points.copy(), tetrahedra=tetrahedra)
+
+
+def cable(item: Item, name: str, material: CableMaterial, vertices: int) -> Cable:
+    length, diameter, _ = item.size
+    if item.shape == "loop":
+        points = cable_shapes.loop(diameter, vertices)
+    elif item.shape == "coil":
+        # A thicker cord makes a larger coil, so that its turns stay apart.
+        pitch = length / item.turns
+        scale = max(1.0, 1.25 * material.thickness / pitch)
+        points = cable_shapes.coil(scale * diameter, scale * pitch, item.turns, vertices - 1)
+    else:
+        points = cable_shapes.straight(length, vertices - 1)
+    plugs = () if item.plug is None else tuple(Plug(vertex=end, **item.plug) for end in (0, vertices - 1))
+    closed = item.shape == "loop"
+    return Cable(name=name, material=material, points=points, rest_points=points.copy(), closed=closed, plugs=plugs)
+
+
+def _nearest_count(mesh: Callable[[float], Mesh], vertices: int) -> Mesh:
+    """Counts come in steps, about as the cube of the refinement."""
+    if not 8 <= vertices <= meshing.MOST_VERTICES:
+        raise InputError(f"cannot mesh a volume with {vertices} vertices; ask for 8 to {meshing.MOST_VERTICES}")
+    refinement, coarser = 1.0, mesh(1.0)
+    while len(coarser[0]) < vertices:
+        refinement *= max(1.04, (vertices / len(coarser[0])) ** (1 / 6))
+        try:
+            finer = mesh(refinement)
+        except InputError:
+            break
+        if np.sqrt(len(finer[0]) * len(coarser[0])) > vertices:
+            break
+        coarser = finer
+    return coarser
