@@ -3,17 +3,33 @@
 import math
 from collections.abc import Mapping
 
+import numpy as np
+
 from ..model import geometry
 from ..model.arrays import Floats, Ints
-from ..model.materials import Fabric
+from ..model.materials import Fabric, VolumeMaterial
+from .hinges import Hinges
 
 PHYSX_HINGE = 1.5
 """PhysX's hinge stiffness is this times s·t³·h²/(A₀+A₁), against B·h²/(A₀+A₁) for a rigidity B."""
 
+_NEWTON_DAMPING = 2
+"""Newton damps the rate of FᵀF, which is twice the strain, so its coefficient is the shear viscosity over this."""
+
 
 def newton_hinge_length(rest_points: Floats, triangles: Ints) -> float:
-    """Bending rigidity over Newton's `edge_ke` on this mesh [m]. It is √3/2 of an edge of equilateral triangles."""
-    return math.sqrt(3) / 2 * float(geometry.edge_lengths(rest_points, geometry.edge_table(triangles)[0]).mean())
+    """Bending rigidity over Newton's `edge_ke` on this mesh [m]. It is √3/2 of an edge of equilateral triangles.
+
+    A grid is stiffer across its diagonals, so a flat shape is judged along its own two axes and a curved one all round.
+    """
+    hinges = Hinges.of(rest_points, triangles)
+    normal = geometry.plane_normal(rest_points)
+    if normal is None:
+        directions = [np.full(len(hinges.lengths), turn * np.pi / 4) for turn in range(4)]
+    else:
+        along = hinges.angles_of(np.eye(3)[0 if abs(normal[0]) < 0.99 else 1])
+        directions = [along, along + np.pi / 2]
+    return hinges.rigidity(hinges.lengths, directions) or float(np.ptp(rest_points, axis=0).max())
 
 
 def fabric_to_newton(fabric: Fabric, hinge_length: float) -> dict[str, float]:
@@ -25,7 +41,7 @@ def fabric_to_newton(fabric: Fabric, hinge_length: float) -> dict[str, float]:
         "particleRadius": fabric.thickness / 2,
         "triKe": mu,
         "triKa": stiffness * ratio / (1 - ratio**2),
-        "triKd": fabric.damping * mu,
+        "triKd": fabric.damping * mu / _NEWTON_DAMPING,
         "edgeKe": hinge,
         "edgeKd": fabric.damping * hinge,
     }
@@ -43,10 +59,22 @@ def fabric_from_newton(values: Mapping[str, float], hinge_length: float) -> dict
         fields["poissons_ratio"] = lam / (lam + 2 * mu)
         fields["tensile_stiffness"] = 2 * mu * (1 + fields["poissons_ratio"])
         if "triKd" in values:
-            fields["damping"] = values["triKd"] / mu
+            fields["damping"] = _NEWTON_DAMPING * values["triKd"] / mu
     if "edgeKe" in values:
         fields["bending_rigidity"] = values["edgeKe"] * hinge_length
     return fields
+
+
+def volume_to_newton(material: VolumeMaterial) -> dict[str, float]:
+    """The `newton:` attributes of a volume's material."""
+    mu, lam = material.lame
+    return {
+        "density": material.density,
+        "particleRadius": material.contact_thickness,
+        "kMu": mu,
+        "kLambda": lam,
+        "kDamp": material.damping * mu / _NEWTON_DAMPING,
+    }
 
 
 def volume_from_newton(values: Mapping[str, float]) -> dict[str, float]:
@@ -61,5 +89,5 @@ def volume_from_newton(values: Mapping[str, float]) -> dict[str, float]:
         fields["poissons_ratio"] = lam / (2 * (lam + mu))
         fields["youngs_modulus"] = 2 * mu * (1 + fields["poissons_ratio"])
         if "kDamp" in values:
-            fields["damping"] = values["kDamp"] / mu
+            fields["damping"] = _NEWTON_DAMPING * values["kDamp"] / mu
     return fields

@@ -1,0 +1,62 @@
+"""A cloth as hinges between its triangles, which is how Newton bends it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..model import geometry
+from ..model.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Hinges:
+    """Each is laid flat, in axes along its edge and across it into its first triangle."""
+
+    ends: Ints
+    """(hinges, 2)"""
+    faces: Ints
+    """(hinges, 2)"""
+    lengths: Floats
+    axes: Floats
+    """In the rest shape, (hinges, 2, 3)."""
+    feet: Floats
+    """How far along the edge each triangle's far corner is, (hinges, 2) [m]."""
+    heights: Floats
+    """Of each triangle over the edge, (hinges, 2) [m]."""
+
+    @classmethod
+    def of(cls, points: Floats, triangles: Ints) -> "Hinges":
+        across = geometry.facing_corners(triangles).ravel()
+        first = np.flatnonzero(across > np.arange(len(across)))
+        corners = np.stack([first, across[first]], axis=1)
+        ends = triangles[first[:, None] // 3, (first[:, None] + [1, 2]) % 3]
+        start = points[ends[:, 0]]
+        along = geometry.unit(points[ends[:, 1]] - start)
+        spokes = points[triangles.ravel()[corners]] - start[:, None]
+        feet = (spokes * along[:, None]).sum(axis=2)
+        rises = spokes - feet[..., None] * along[:, None]
+        axes = np.stack([along, geometry.unit(rises[:, 0])], axis=1)
+        return cls(ends, corners // 3, geometry.edge_lengths(points, ends), axes, feet, np.linalg.norm(rises, axis=2))
+
+    def angles_of(self, direction: Floats) -> Floats:
+        """From each edge to a direction, (3,) or (hinges, 3) [rad]."""
+        along, across = (self.axes * direction[..., None, :]).sum(axis=2).T
+        return np.asarray(np.arctan2(across, along))
+
+    def rigidity(self, stiffness: Floats, directions: Iterable[Floats]) -> float | None:
+        """What hinges of this stiffness [N·m/rad] make of cylindrical bending: the geometric mean over directions [N·m].
+
+        None if the mesh has too few hinges to bend in any of them.
+        """
+        rigidities = []
+        for angles in directions:
+            cos, sin = np.cos(angles)[:, None], np.sin(angles)[:, None]
+            # At unit curvature a point rises by half the square of its distance along the direction.
+            rise = (cos * self.feet + sin * self.heights * [1, -1]) ** 2 - cos**2 * self.feet * self.lengths[:, None]
+            folds = (rise / (2 * self.heights)).sum(axis=1)
+            # The area that the hinges stand for, which leaves out the rim where nothing can fold.
+            area = (self.lengths * folds * sin[:, 0] ** 2).sum()
+            if area > 1e-3 * (self.lengths**2).sum():
+                rigidities.append((stiffness * folds**2).sum() / area)
+        return float(np.exp(np.log(rigidities).mean())) if rigidities else None
