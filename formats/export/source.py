@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...model.errors import InputError
+from ...model.materials import Material
 from ...model.scene import Asset, Scene
-from ..usd_read import Document, Piece
-from ..usd_write import check_output
+from ..usd_read import Document, Piece, read_usd
+from ..usd_scene import read_scene
+from ..usd_write import Draped, check_output, write_draped
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -15,9 +18,10 @@ class Source:
     path: Path
     """The main file, which lies in the output folder."""
     document: Document
-    """As read from the user's input, of which the main file is a copy with the same prim paths."""
     scene: Scene
     """In metres with Z up, with the file's colliders, attachments and gravity."""
+    inputs: tuple[Document, ...] = ()
+    """What the user gave."""
 
     @property
     def stem(self) -> str:
@@ -32,7 +36,8 @@ class Source:
     def output(self, name: str) -> Path:
         """A path in the output folder. Raises an InputError if writing there would change the input."""
         path = self.path.parent / name
-        check_output(self.document, path)
+        for document in (self.document, *self.inputs):
+            check_output(document, path)
         return path
 
 
@@ -46,3 +51,26 @@ class Exported:
 
     def __add__(self, other: "Exported") -> "Exported":
         return Exported(self.files + other.files, self.notes + other.notes, self.errors + other.errors)
+
+
+def prepare(path: Path, out: Path, material: Material | None) -> tuple[Source, Exported]:
+    """Put the main file into the output folder, with this material and every simulated mesh stored in it."""
+    given = document = read_usd(path, material=material)
+    errors = tuple(piece.error for piece in given.pieces if piece.error is not None)
+    if len(errors) == len(given.pieces):
+        raise InputError(errors[0])
+    changed = [
+        Draped(piece, piece.asset.points)
+        for piece in given.pieces
+        if piece.asset is not None and (material is not None or piece.geometry_path is None)
+    ]
+    packed = path.suffix.lower() == ".usdz"
+    main, exported = out / (f"{path.stem}.usdc" if packed else path.name), Exported((), given.notes, errors)
+    if packed and main.exists() and out.samefile(path.parent):
+        raise InputError(f"{main}: unpacking {path.name} would overwrite this file; choose another output folder")
+    if changed or not (main.exists() and main.samefile(path)):
+        exported += Exported((main,), write_draped(given, changed, main))
+    if changed:
+        document = read_usd(main)
+    scene, notes = read_scene(document)
+    return Source(path=main, document=document, scene=scene, inputs=(given,)), exported + Exported((), notes)

@@ -1,0 +1,66 @@
+"""A layer that plays a simulation as time-sampled points."""
+
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+from pxr import Usd, UsdGeom
+
+from ...model import geometry
+from ...model.arrays import Floats, Ints
+from ...model.errors import InputError
+from .. import usd_visuals
+from ..usd_read import read_usd
+from ..usd_shape import vectors
+from ..usd_stage import Units, authored, lineage, open_stage
+from ..usd_write import check_output
+from .layers import editable, layer_over
+
+
+def write(path: Path, points: Mapping[str, Floats], fps: float, main: Path) -> Path:
+    """The first frame is at the main file's start time. A piece stops at its last finite frame."""
+    if not 0 < fps < math.inf:
+        raise InputError(f"{path}: cannot play {fps:g} frames a second; give a rate above 0")
+    document = read_usd(main)
+    check_output(document, path)
+    pieces = {piece.prim_path: piece for piece in document.pieces}
+    with open_stage(main) as below:
+        start = below.GetStartTimeCode() * fps / below.GetTimeCodesPerSecond()
+    with layer_over(main, path) as stage:
+        # USD rescales the main file's own samples to this rate, so that moving colliders keep time.
+        stage.SetTimeCodesPerSecond(fps)
+        stage.SetFramesPerSecond(fps)
+        stage.SetStartTimeCode(start)
+        stage.SetEndTimeCode(start + max((len(frames) - 1 for frames in points.values()), default=0))
+        for prim_path, given in points.items():
+            piece, frames = pieces.get(prim_path), np.asarray(given, np.float64)
+            if piece is None or piece.asset is None or piece.geometry_path is None:
+                raise InputError(f"{main}: {prim_path} is not an asset that can be animated; test the file again")
+            if frames.shape[1:] != piece.asset.points.shape:
+                raise InputError(f"{main}: {piece.name}: the frames have other vertices than it has; test it again")
+            frames = frames[np.logical_and.accumulate(np.isfinite(frames).all(axis=(1, 2)))]
+            _play(editable(stage, piece.geometry_path), frames, piece.vertices)
+            for rider in piece.riders:
+                follow = usd_visuals.follower(piece.asset, rider.rest_points)
+                _play(editable(stage, rider.prim_path), map(follow, frames), None)
+    return path
+
+
+def _play(prim: Usd.Prim, frames: Iterable[Floats], used: Ints | None) -> None:
+    units, shape = Units.of(prim.GetStage()), UsdGeom.PointBased(prim)
+    local = np.array(authored(prim, "points", units.start), np.float64)
+    reach = max(authored(prim, "widths", units.start) or [0]) / 2
+    for frame, world in enumerate(frames):
+        code = units.start + frame
+        local[slice(None) if used is None else used] = geometry.transform_points(
+            np.linalg.inv(units.world(prim, code)), world
+        )
+        stored = local.astype(np.float32)
+        shape.GetPointsAttr().Set(vectors(stored), code)
+        shape.GetExtentAttr().Set(vectors(np.array([stored.min(axis=0) - reach, stored.max(axis=0) + reach])), code)
+    # These belong to the final shape. Without them a viewer works out its own for each frame.
+    stale = [prim.GetAttribute(name) for name in ("normals", "primvars:normals", "velocities", "accelerations")]
+    for attribute in stale + [link.GetAttribute("extentsHint") for link in lineage(prim)]:
+        if attribute and attribute.HasAuthoredValue():
+            attribute.Block()

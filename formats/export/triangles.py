@@ -1,0 +1,75 @@
+"""Making a mesh exactly the triangles that Drapelab simulates, for engines that take no others."""
+
+import numpy as np
+from pxr import Sdf, Usd, UsdGeom, Vt
+
+from ...model.arrays import Ints
+from ...model.cloth import Cloth
+from ..usd_mesh import MeshData
+from ..usd_read import Piece
+from ..usd_stage import Units, keys, set_value
+
+_BY_VERTEX = ("points", "velocities", "accelerations")
+_BY_FACE = ("holeIndices", "physics:restTriVertexIndices", "physics:restAdjTriPairs", "physics:restBendAngles")
+
+
+def simulated_mesh(prim: Usd.Prim, piece: Piece) -> bool:
+    """Cut a cloth's polygons and drop its loose vertices, with its primvars and subsets. True if that changed it.
+
+    Afterwards its vertices and faces are numbered as the asset's are. Attachments are not renumbered.
+    """
+    cloth, used = piece.asset, piece.vertices
+    if not isinstance(cloth, Cloth) or used is None:
+        return False
+    mesh, wanted = MeshData.of(prim, Units.of(prim.GetStage()).start), used[cloth.triangles]
+    if len(used) == len(mesh.points) and (mesh.counts == 3).all() and np.array_equal(mesh.indices, wanted.ravel()):
+        return False
+    faces, corners = _origins(mesh, wanted)
+    picks = {"vertex": used, "varying": used, "uniform": faces, "faceVarying": corners.ravel()}
+    for primvar in UsdGeom.PrimvarsAPI(prim).GetPrimvarsWithAuthoredValues():
+        if (pick := picks.get(primvar.GetInterpolation())) is not None:
+            _keep(
+                primvar.GetIndicesAttr() if primvar.IsIndexed() else primvar.GetAttr(), pick, primvar.GetElementSize()
+            )
+    if (pick := picks.get(UsdGeom.Mesh(prim).GetNormalsInterpolation())) is not None:
+        _keep(prim.GetAttribute("normals"), pick)
+    for name in _BY_VERTEX:
+        _keep(prim.GetAttribute(name), used)
+    if (rest := prim.GetAttribute("physics:restShapePoints")) and rest.HasAuthoredValue():
+        rest.Set(Vt.Vec3fArray.FromNumpy(mesh.rest_points()[used].astype(np.float32)))
+    for attribute in map(prim.GetAttribute, _BY_FACE):
+        if attribute and attribute.HasAuthoredValue():
+            attribute.Block()
+    for subset in UsdGeom.Subset.GetGeomSubsets(UsdGeom.Imageable(prim), "face"):
+        members = np.flatnonzero(np.isin(faces, subset.GetIndicesAttr().Get(mesh.code) or []))
+        set_integers(subset.GetPrim(), "indices", members)
+    set_integers(prim, "faceVertexCounts", np.full(len(wanted), 3))
+    set_integers(prim, "faceVertexIndices", cloth.triangles.ravel())
+    return True
+
+
+def set_integers(prim: Usd.Prim, name: str, values: Ints) -> None:
+    """As an array of int, or of int3 or int4 for rows."""
+    types = Sdf.ValueTypeNames
+    kind = types.IntArray if values.ndim == 1 else {3: types.Int3Array, 4: types.Int4Array}[values.shape[1]]
+    set_value(prim, name, kind, kind.type.pythonClass.FromNumpy(np.ascontiguousarray(values, np.int32)))
+
+
+def _origins(mesh: MeshData, triangles: Ints) -> tuple[Ints, Ints]:
+    """The face that each triangle was cut from, and the corners of it that the triangle has."""
+    corners_at: list[dict[int, int]] = [{} for _ in mesh.points]
+    for corner, (vertex, face) in enumerate(zip(mesh.indices.tolist(), mesh.corner_faces.tolist(), strict=True)):
+        corners_at[vertex][face] = corner
+    faces = [min(set.intersection(*(set(corners_at[vertex]) for vertex in row))) for row in triangles]
+    corners = [[corners_at[vertex][face] for vertex in row] for row, face in zip(triangles, faces, strict=True)]
+    return np.array(faces), np.array(corners)
+
+
+def _keep(attribute: Usd.Attribute, pick: Ints, width: int = 1) -> None:
+    """Keep these elements of an array, at every time. One that is too short was wrong before, and stays."""
+    if not attribute or not attribute.HasAuthoredValue():
+        return
+    places = (pick[:, None] * width + np.arange(width)).ravel().tolist()
+    for code, values in [(code, attribute.Get(code)) for code in keys(attribute) or [Usd.TimeCode.Default()]]:
+        if values is not None and attribute.GetTypeName().isArray and len(values) > max(places):
+            attribute.Set(type(values)([values[place] for place in places]), code)
