@@ -2,9 +2,6 @@
 
 import numpy as np
 
-from ..model.arrays import Bools, Floats, Ints
-from ..model.cloth import Cloth
-from ..model.crossings import crossing_pairs
 from ..model.engine import Diagnostics
 from .measures import Measures
 
@@ -19,8 +16,6 @@ CRITERIA = {
     "mass_error_max": 0.001,
 }
 _MAY_MOVE = ("hang", "scene")
-_RINGS = 2
-"""Around a crossing in the input, the solver leaves contact off for this many rings of vertices."""
 
 
 def judge(scenario: str, measures: Measures, diagnostics: Diagnostics, *, finite: bool) -> Checks:
@@ -29,13 +24,14 @@ def judge(scenario: str, measures: Measures, diagnostics: Diagnostics, *, finite
         return None if value is None else value < CRITERIA[criterion]
 
     crossings = measures.get("crossings")
+    broken = diagnostics.stopped or diagnostics.failures or measures.get("inverted_tetrahedra")
     return {
         "finite": finite,
         "stretch": under("stretch_p99", "stretch_p99_max") and under("stretch_max", "stretch_max"),
         "penetration": under("penetration", "penetration_max"),
         "at_rest": None if scenario in _MAY_MOVE else under("max_speed_m_s", "rest_speed_max_m_s"),
         "mass": under("mass_error", "mass_error_max"),
-        "solver": False if diagnostics.stopped or diagnostics.failures else diagnostics.converged,
+        "solver": False if broken else diagnostics.converged,
         "self_intersection": None if crossings is None else crossings == 0,
     }
 
@@ -60,31 +56,10 @@ def explain(check: str, measures: Measures) -> str:
         case "mass":
             return f"the simulated mass is {value['mass_error']:.2%} off; the limit is {CRITERIA['mass_error_max']:.1%}"
         case "self_intersection":
-            return f"{value['crossings']:.0f} pairs of faces cross that did not at the start"
+            return f"{value['crossings']:.0f} pairs of faces or segments cross that did not at the start"
+        case "solver" if inverted := measures.get("inverted_tetrahedra"):
+            return (
+                f"{inverted:.0f} of its tetrahedra end inverted; a finer mesh or a stiffer material may keep them whole"
+            )
         case _:
             return "the solver did not meet its tolerance"
-
-
-def count_crossings(assets: tuple[Cloth, ...], positions: tuple[Floats, ...]) -> tuple[Ints, Ints]:
-    """For each asset, the crossing pairs of faces that it has a part in: at the start, and new ones at the end."""
-    offsets = np.cumsum([0, *(len(asset.points) for asset in assets)])
-    triangles = np.concatenate([asset.triangles + offset for asset, offset in zip(assets, offsets, strict=False)])
-    owners = np.arange(len(assets)).repeat([len(asset.triangles) for asset in assets])
-    before = crossing_pairs(np.concatenate([asset.points for asset in assets]), triangles)
-    after = crossing_pairs(np.concatenate(positions), triangles)
-    new = after[~_faces_near(triangles, before.ravel())[after].all(axis=1)]
-
-    def by_asset(pairs: Ints) -> Ints:
-        first, second = owners[pairs].T
-        return np.bincount(np.append(first, second[second != first]), minlength=len(assets))
-
-    return by_asset(before), by_asset(new)
-
-
-def _faces_near(triangles: Ints, faces: Ints) -> Bools:
-    """The faces that touch a vertex within `_RINGS` edges of some faces."""
-    near = np.zeros(len(triangles), bool)
-    near[faces] = True
-    for _ in range(_RINGS + 1):
-        near = np.asarray(np.isin(triangles, triangles[near]).any(axis=1))
-    return near

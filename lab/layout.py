@@ -7,6 +7,9 @@ from scipy.spatial.transform import Rotation
 from ..model import geometry
 from ..model.arrays import Floats
 from ..model.cloth import Cloth
+from ..model.frames import shortest_turn
+from ..model.scene import Asset
+from ..model.volume import Volume, signed_volumes
 
 _SAME_SIZE = 0.01
 """Sizes within this share of each other leave the piece's axes as they are: a disc or a square has no long side."""
@@ -26,13 +29,42 @@ def laid_flat(cloth: Cloth) -> Floats | None:
     return points @ turn_about_z(-_length_angle(points[:, :2])).T
 
 
-def standing(cloth: Cloth) -> Floats:
-    """The rest shape about its centre of area, turned as the piece stands in its file unless it is deformed there."""
-    rest, placed = _centred(cloth), cloth.points - cloth.points.mean(axis=0)
+def standing(asset: Asset) -> Floats:
+    """The rest shape about its centre of mass, turned as the piece stands in its file unless it is deformed there."""
+    rest, placed = _centred(asset), asset.points - asset.points.mean(axis=0)
     left, _, right = np.linalg.svd(rest.T @ placed)
-    turned: Floats = rest @ left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
-    misfit = np.abs(turned - turned.mean(axis=0) - placed).max()
-    return turned if misfit < 1e-3 * np.ptp(rest, axis=0).max() else rest
+    posed: Floats = rest @ left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
+    misfit = np.abs(posed - posed.mean(axis=0) - placed).max()
+    return posed if misfit < 1e-3 * np.ptp(rest, axis=0).max() else rest
+
+
+def lengthwise(volume: Volume) -> Floats:
+    """The rest shape about its centre, with its longest principal axis along X and its shortest upright.
+
+    Where two axes are alike, as in a cube or a round bar, those of its own frame stand in for them.
+    """
+    points = _centred(volume)
+    corners = points[volume.tetrahedra]
+    corners = np.concatenate([corners, corners.sum(axis=1, keepdims=True)], axis=1)
+    # The exact second moment, up to a factor. That of the vertices' masses would lean with the mesh.
+    moments, axes = np.linalg.eigh(
+        np.einsum("t,tki,tkj->ij", signed_volumes(points, volume.tetrahedra), corners, corners)
+    )
+
+    def own_axis_nearest(index: int, candidates: Floats) -> Floats:
+        alike = axes[:, np.abs(moments / moments[index] - 1) < 4 * _SAME_SIZE]
+        shadows = candidates @ alike @ alike.T
+        return geometry.unit(shadows[np.linalg.norm(shadows, axis=1).round(6).argmax()])
+
+    along = own_axis_nearest(2, np.eye(3))
+    up = own_axis_nearest(0, np.eye(3)[::-1] @ (np.eye(3) - np.outer(along, along)))
+    up = geometry.unit(up - along * (up @ along))
+    return points @ np.stack([along, np.cross(up, along), up], axis=1)
+
+
+def turned(points: Floats, direction: Floats, to: tuple[float, float, float]) -> Floats:
+    """The points after the least rotation that takes a direction to a unit vector."""
+    return np.asarray(shortest_turn(geometry.unit(direction)[None], np.array([to], float))[0].apply(points))
 
 
 def turn_about_z(angle: float) -> Floats:
@@ -49,9 +81,8 @@ def placement(start: Floats, saved: Floats, *, turn: bool = False) -> Floats:
     return matrix
 
 
-def _centred(cloth: Cloth) -> Floats:
-    weights = geometry.vertex_areas(cloth.rest_points, cloth.triangles)
-    return cloth.rest_points - np.average(cloth.rest_points, axis=0, weights=weights)
+def _centred(asset: Asset) -> Floats:
+    return asset.rest_points - np.average(asset.rest_points, axis=0, weights=asset.vertex_masses)
 
 
 def _length_angle(points: Floats) -> float:
@@ -59,8 +90,8 @@ def _length_angle(points: Floats) -> float:
     hull = points[ConvexHull(points).vertices] @ (1, 1j)
     sides = np.angle(np.roll(hull, -1) - hull)
     angles = np.append(0.0, (sides + np.pi / 4) % (np.pi / 2) - np.pi / 4)
-    turned = (hull * np.exp(-1j * angle) for angle in angles)
-    sizes = np.array([(np.ptp(outline.real), np.ptp(outline.imag)) for outline in turned])
+    outlines = (hull * np.exp(-1j * angle) for angle in angles)
+    sizes = np.array([(np.ptp(outline.real), np.ptp(outline.imag)) for outline in outlines])
     areas = sizes.prod(axis=1)
     best = 0 if areas[0] <= (1 + _SAME_SIZE) * areas.min() else areas.argmin()
     return float(angles[best] + (np.pi / 2 if sizes[best, 1] > (1 + _SAME_SIZE) * sizes[best, 0] else 0))

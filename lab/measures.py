@@ -1,16 +1,22 @@
 """Figures that describe a piece at the end of a run. Their names are those of the report."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 
-from ..model import geometry, surfaces
+from ..model import geometry, surfaces, tubes
 from ..model.arrays import Bools, Floats
+from ..model.cable import Cable
 from ..model.cloth import Cloth
 from ..model.colliders import Collider, TriangleMesh
-from ..model.crossings import crossing_pairs
-from ..model.materials import STANDARD_GRAVITY
+from ..model.crossings import crossing_pairs, piercing_pairs
+from ..model.scene import Asset
+from ..model.volume import Volume, signed_volumes
+from ..model.volume_meshing import quality
 from . import elastica, shadow
 from .rigs import Overhang, Rig
 
@@ -22,47 +28,85 @@ _TELLING_ANGLES = (2.0, 80.0)
 """Chord angles [°] beyond which half a degree changes the implied rigidity by a tenth or more."""
 _ON_SURFACE = 1e-6
 """A vertex less deep than this [m] is on a collider, not in it."""
+_ALONG = np.linspace(0, 1, 9)[:, None]
+"""Where a cable's segments are tried against a collider, which may be thinner than they are long."""
+_CELLS_THROUGH = 4
+"""With fewer tetrahedra through its depth, a bar is over a tenth too stiff in bending."""
 
 
-def of_cloth(cloth: Cloth) -> Measures:
+def of_asset(asset: Asset) -> Measures:
     """What is known before any run."""
-    return {
-        "vertices": len(cloth.points),
-        "mass_kg": cloth.mass,
-        "bending_length_m": cloth.material.bending_length,
-        "edge_over_bending_length": cloth.edge_length / cloth.material.bending_length,
+    known: Measures = {"vertices": len(asset.points), "mass_kg": asset.mass}
+    if isinstance(asset, Volume):
+        return known | {
+            "tetrahedra": len(asset.tetrahedra),
+            "volume_m3": asset.rest_volume,
+            "worst_tetrahedron_quality": float(quality(asset.rest_points, asset.tetrahedra).min()),
+        }
+    if isinstance(asset, Cable):
+        known |= {"segments": len(asset.edges), "length_m": asset.length}
+    length = asset.material.bending_length
+    return known | {
+        "bending_length_m": length,
+        "edge_over_bending_length": asset.edge_length / length if length else None,
     }
 
 
-def of_state(cloth: Cloth, points: Floats, velocities: Floats, colliders: list[Collider]) -> Measures:
+of_cloth = of_asset
+
+
+def of_state(asset: Asset, points: Floats, velocities: Floats, colliders: list[Collider]) -> Measures:
     """What every scenario measures."""
-    edges = cloth.edges
-    ratios = geometry.edge_lengths(points, edges) / geometry.edge_lengths(cloth.rest_points, edges)
-    inside = np.zeros(len(points), bool)
-    for collider in colliders:
-        inside |= penetrating(cloth, points, collider)
-    return {
-        "stretch_p99": float(np.percentile(ratios, 99)),
-        "stretch_max": float(ratios.max()),
-        "compression_p01": float(np.percentile(ratios, 1)),
-        "area_ratio": float(geometry.triangle_areas(points, cloth.triangles).sum() / cloth.area),
-        "penetration": float(inside.mean()),
+    figures: Measures = {}
+    if isinstance(asset, Volume):
+        volumes = signed_volumes(points, asset.tetrahedra)
+        figures["volume_kept"] = float(volumes.sum() / asset.rest_volume)
+        figures["inverted_tetrahedra"] = int((volumes <= 0).sum())
+    else:
+        edges = asset.edges
+        ratios = geometry.edge_lengths(points, edges) / geometry.edge_lengths(asset.rest_points, edges)
+        figures["stretch_p99"], figures["stretch_max"] = float(np.percentile(ratios, 99)), float(ratios.max())
+        figures["compression_p01"] = float(np.percentile(ratios, 1))
+    if isinstance(asset, Cloth):
+        figures["area_ratio"] = float(geometry.triangle_areas(points, asset.triangles).sum() / asset.area)
+    if collides(asset):
+        inside = np.zeros(len(points), bool)
+        for collider in colliders:
+            inside |= penetrating(asset, points, collider)
+        figures["penetration"] = float(inside.mean())
+    return figures | {
         "max_speed_m_s": float(np.linalg.norm(velocities, axis=1).max()),
         "lowest_point_m": float(points[:, 2].min()),
     }
 
 
-def of_scenario(rig: Rig, cloth: Cloth, points: Floats) -> Measures:
-    """What a rig was built to measure. `cloth` is the asset as it starts in the rig."""
-    if rig.pedestal_radius is not None:
-        return drape(cloth, points, rig.pedestal_radius)
+def collides(asset: Asset) -> bool:
+    return not isinstance(asset, Cable) or asset.collides
+
+
+def of_scenario(rig: Rig, asset: Asset, points: Floats) -> Measures:
+    """What a rig was built to measure, from the final shape. `asset` is as it starts in the rig."""
+    if rig.pedestal_radius is not None and isinstance(asset, Cloth):
+        return drape(asset, points, rig.pedestal_radius)
     if rig.overhang is not None:
-        return cantilever(cloth, points, rig.overhang)
+        return cantilever(asset, points, rig.overhang)
     if rig.scenario == "hang":
-        return elongation(cloth, points)
+        return hanging_cable(asset, points) if isinstance(asset, Cable) else elongation(asset, points)
     if rig.scenario == "drop":
-        return {"height_m": float(points[:, 2].max()), "footprint_m2": shadow.area(points, cloth.triangles)}
+        return landed(asset, points)
     return {}
+
+
+def landed(asset: Asset, points: Floats) -> Measures:
+    """A volume's height is set against that of its rest shape lying the same way, so that toppling is not slumping."""
+    outside, faces = tubes.surface(asset, points) if isinstance(asset, Cable) else (points, asset.triangles)
+    figures: Measures = {"height_m": float(outside[:, 2].max()), "footprint_m2": shadow.area(outside, faces)}
+    if isinstance(asset, Volume):
+        masses = asset.vertex_masses
+        now, rest = (shape - np.average(shape, axis=0, weights=masses) for shape in (points, asset.rest_points))
+        rigid = Rotation.align_vectors(now, rest, masses)[0].apply(rest)
+        figures["height_kept"] = float(np.ptp(now[:, 2]) / np.ptp(rigid[:, 2]))
+    return figures
 
 
 def drape(cloth: Cloth, points: Floats, radius: float) -> Measures:
@@ -77,55 +121,122 @@ def drape(cloth: Cloth, points: Floats, radius: float) -> Measures:
     }
 
 
-def cantilever(cloth: Cloth, points: Floats, overhang: Overhang) -> Measures:
-    reach, _, rise = points[overhang.tip].mean(axis=0) - overhang.root
-    angle = math.degrees(math.atan2(-rise, reach))
-    load = elastica.load_for(angle) if overhang.is_strip else None
-    moment = cloth.material.areal_density * STANDARD_GRAVITY * overhang.length**3
+def cantilever(asset: Asset, points: Floats, overhang: Overhang) -> Measures:
+    # The tip moves as the mean of its vertices does, which need not be level with the root if the mesh is uneven.
+    start, end = (shape[overhang.tip].mean(axis=0) - overhang.root for shape in (asset.points, points))
+    reach, sag = math.copysign(math.hypot(end[0], end[1] - start[1]), end[0]), float(start[2] - end[2])
+    angle, length = math.degrees(math.atan2(sag, reach)), overhang.length
+    tip = overhang.tip_weight / (overhang.weight * length), overhang.tip_arm / length
+    load = elastica.load_for(angle, *tip) if overhang.is_strip else None
+    unit = "N_m" if isinstance(asset, Cloth) else "N_m2"
     return {
-        "overhang_m": overhang.length,
+        "overhang_m": length,
         "chord_angle_deg": angle,
-        "sag_m": float(-rise),
-        "implied_bending_rigidity_N_m": moment / load if load else None,
+        "sag_m": sag,
+        f"implied_bending_rigidity_{unit}": overhang.weight * length**3 / load if load else None,
     }
 
 
-def elongation(cloth: Cloth, points: Floats) -> Measures:
+def hanging_cable(cable: Cable, points: Floats) -> Measures:
+    """Between pins a cable has no far end, so there the elongation is that of its length."""
+    sag: Measures = {"sag_m": float(points[cable.pinned, 2].min() - points[:, 2].min())}
+    ends = [vertex for curve in cable.curves for vertex in curve[[0, -1]]]
+    if cable.closed or not np.isin(ends, cable.pinned).all():
+        return elongation(cable, points) | sag
+    gain = float(geometry.edge_lengths(points, cable.edges).sum()) - cable.length
+    return {"elongation": gain / cable.length, "elongation_m": gain} | sag
+
+
+def elongation(asset: Asset, points: Floats) -> Measures:
     """How much further from the nearest pin the furthest part of the piece has come."""
-    before, after = (KDTree(shape[cloth.pinned]).query(shape)[0] for shape in (cloth.rest_points, points))
+    before, after = (KDTree(shape[asset.pinned]).query(shape)[0] for shape in (asset.rest_points, points))
     if not before.any():
         return {"elongation": None, "elongation_m": None}
-    end = before >= before.max() - cloth.edge_length / 4
+    end = before >= before.max() - asset.edge_length / 4
     gain = float((after - before)[end].mean())
     return {"elongation": gain / float(before[end].mean()), "elongation_m": gain}
 
 
-def penetrating(cloth: Cloth, points: Floats, collider: Collider) -> Bools:
-    """The vertices inside a collider. An open surface has no inside: there, those of the faces that cut through it."""
+def penetrating(asset: Asset, points: Floats, collider: Collider) -> Bools:
+    """The vertices inside a collider. An open surface has no inside: there, those of the faces that cut through it.
+
+    A cable's vertex also counts if the axis of its plug, or of the nearer half of a segment, is inside.
+    """
     inside = surfaces.signed_distance(collider, points) < -_ON_SURFACE
+    if isinstance(asset, Cable):
+        axes = np.concatenate([points[asset.edges], tubes.plug_axes(asset, points)])
+        owners = np.vstack([asset.edges, *((plug.vertex,) * 2 for plug in asset.plugs)])
+        samples = (axes[:, :1] + _ALONG * (axes[:, 1:] - axes[:, :1])).reshape(-1, 3)
+        nearer = owners[:, _ALONG[:, 0].round().astype(np.int64)].ravel()
+        inside[nearer[surfaces.signed_distance(collider, samples) < -_ON_SURFACE]] = True
     if isinstance(collider.shape, TriangleMesh) and not (closed := surfaces.closed_triangles(collider.shape)).all():
         corners, faces = surfaces.surface(collider)
-        both = np.concatenate([cloth.triangles, faces[~closed] + len(points)])
-        pairs = crossing_pairs(np.concatenate([points, corners]), both)
-        count = len(cloth.triangles)
-        inside[cloth.triangles[pairs[(pairs[:, 0] < count) & (pairs[:, 1] >= count), 0]]] = True
+        both, faces = np.concatenate([points, corners]), faces[~closed] + len(points)
+        if isinstance(asset, Cable):
+            inside[asset.edges[piercing_pairs(both, asset.edges, faces)[:, 0]]] = True
+        else:
+            pairs, count = crossing_pairs(both, np.concatenate([asset.triangles, faces])), len(asset.triangles)
+            inside[asset.triangles[pairs[(pairs[:, 0] < count) & (pairs[:, 1] >= count), 0]]] = True
     return inside
 
 
-def warnings(rig: Rig, measures: Measures) -> list[str]:
-    """Where the figures should not be taken at face value."""
-    found = []
-    if (ratio := measures["edge_over_bending_length"] or 0) > COARSE_MESH:
-        needed = float(f"{(measures['vertices'] or 0) * (ratio / COARSE_MESH) ** 2:.2g}")
+def warnings(rig: Rig, measures: Measures, asset: int = 0) -> list[str]:
+    """Where the figures of one of the rig's assets should not be taken at face value."""
+    piece, found = rig.scene.assets[asset], []
+    if (ratio := measures.get("edge_over_bending_length") or 0) > COARSE_MESH:
+        detail, power = ("folds", 2) if isinstance(piece, Cloth) else ("bends", 1)
+        needed = float(f"{(measures['vertices'] or 0) * (ratio / COARSE_MESH) ** power:.2g}")
         found.append(
-            f"the mesh is too coarse to show its folds: edges are {ratio:.1f} bending lengths long;"
+            f"the mesh is too coarse to show its {detail}: edges are {ratio:.1f} bending lengths long;"
             f" about {needed:,.0f} vertices would show them"
         )
     if rig.overhang is not None and (angle := measures.get("chord_angle_deg")) is not None:
-        if not rig.overhang.is_strip:
-            found.append("its width is not constant, so its droop implies no rigidity; test a straight strip")
-        elif not _TELLING_ANGLES[0] < angle < _TELLING_ANGLES[1]:
+        found += _cantilever_warnings(piece, rig.overhang, angle)
+    return found
+
+
+def _cantilever_warnings(asset: Asset, overhang: Overhang, angle: float) -> list[str]:
+    sample, fault = {
+        "cloth": ("strip", "its width is not constant"),
+        "volume": ("bar", "its section is not constant"),
+        "cable": ("piece", "it is not straight at rest"),
+    }[asset.kind]
+    if not overhang.is_strip:
+        return [f"{fault}, so its droop implies no rigidity; test a straight {sample}"]
+    found = []
+    if not _TELLING_ANGLES[0] < angle < _TELLING_ANGLES[1]:
+        found.append(
+            f"a droop of {angle:.0f}° says little about rigidity; test a {sample} about two bending lengths long"
+        )
+    if isinstance(asset, Volume):
+        depth = float(np.ptp(asset.points[:, 2]))
+        if overhang.length < 4 * depth:
+            found.append("it is so short that shear adds to its droop; test a bar at least four times as long as deep")
+        # An edge is about 1.2 cells long, as some are diagonals.
+        if (cells := 1.2 * depth / asset.edge_length) < _CELLS_THROUGH - 0.5:
             found.append(
-                f"a droop of {angle:.0f}° says little about rigidity; test a strip about two bending lengths long"
+                f"it is about {cells:.0f} tetrahedra deep, which makes it too stiff in bending;"
+                f" refine it to {_CELLS_THROUGH} or more"
             )
     return found
+
+
+def headline(measures: Mapping[str, Any]) -> str:
+    """What a scenario was run for, in a few words."""
+    if (coefficient := measures.get("drape_coefficient")) is not None:
+        return f"drape {coefficient:.2f}, {measures['folds']} fold{'s' * (measures['folds'] != 1)}"
+    if (angle := measures.get("chord_angle_deg")) is not None:
+        if rigidity := measures.get("implied_bending_rigidity_N_m"):
+            return f"droop {angle:.1f}°, implies {rigidity * 1e6:.3g} µN·m"
+        rigidity = measures.get("implied_bending_rigidity_N_m2")
+        return f"droop {angle:.1f}°" + (f", implies {rigidity * 1e3:.3g} mN·m²" if rigidity else "")
+    if (gain := measures.get("elongation")) is not None:
+        return f"elongation {gain:.2%}" if gain >= 0 else f"far end {-gain:.1%} nearer its pins"
+    if (travel := measures.get("travel_m")) is not None:
+        force = "" if measures.get("force_N") is None else f"{measures['force_N']:.4g} N at "
+        return f"{force}{travel * 1000:.1f} mm, bulge {measures['bulge']:z.1%}"
+    if (kept := measures.get("height_kept")) is not None:
+        return f"keeps {kept:.1%} of its height, {measures['volume_kept']:.1%} of its volume"
+    if (height := measures.get("height_m")) is not None:
+        return f"height {height * 100:.1f} cm"
+    return ""

@@ -1,16 +1,18 @@
 """One run of a rig in an engine, measured and judged."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from ..model import geometry
 from ..model.arrays import Floats
-from ..model.cloth import Cloth
-from ..model.crossings import crossing_pairs
+from ..model.cable import Cable
 from ..model.engine import Engine, Failure, Result, Simulation, simulate
-from . import checks, measures
+from ..model.scene import Asset
+from ..model.volume import Volume
+from . import checks, measures, squashing, tangles
 from .checks import Checks
 from .measures import Measures
 from .rigs import Rig
@@ -36,6 +38,10 @@ class Outcome:
     failures: tuple[Failure, ...]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    roll: Floats | None = None
+    """A cable's final `Cable.roll`, to go with `points`, if the engine knows it."""
+    series: Mapping[str, list[float]] = field(default_factory=dict)
+    """Measures with a value for each stage of the run."""
 
     @property
     def passed(self) -> bool:
@@ -44,26 +50,36 @@ class Outcome:
 
 def run(engine: Engine, rig: Rig, frames: int = FRAMES, *, on_frame: OnFrame | None = None) -> list[Outcome]:
     """An outcome for each asset of the rig's scene."""
-    return assess(rig, simulate(engine, rig.scene, frames, on_frame=on_frame))
+    readings: list[squashing.Reading] = []
+
+    def watch(frame: int, simulation: Simulation) -> None:
+        if rig.press is not None:
+            squashing.read(rig.press, frame, simulation, readings)
+        if on_frame is not None:
+            on_frame(frame, simulation)
+
+    return assess(rig, simulate(engine, rig.scene, frames, on_frame=watch), readings)
 
 
-def assess(rig: Rig, result: Result) -> list[Outcome]:
+def assess(rig: Rig, result: Result, readings: Sequence[squashing.Reading] = ()) -> list[Outcome]:
     scene, diagnostics = rig.scene, result.diagnostics
     colliders = [collider.at(result.frames / scene.fps) for collider in scene.colliders]
-    crossed_before, crossed_anew = checks.count_crossings(scene.assets, result.positions)
+    crossings = tangles.count(scene, result.positions)
     outcomes = []
-    for index, cloth in enumerate(scene.assets):
+    for index, asset in enumerate(scene.assets):
         points, velocities = result.positions[index], result.velocities[index]
         finite = bool(np.isfinite(points).all() and np.isfinite(velocities).all())
-        figures = measures.of_cloth(cloth) | {"mass_error": float(abs(diagnostics.masses[index] / cloth.mass - 1))}
+        figures = measures.of_asset(asset) | {"mass_error": float(abs(diagnostics.masses[index] / asset.mass - 1))}
+        series, warnings = {}, []
         if finite:
-            figures |= measures.of_state(cloth, points, velocities, colliders)
-            figures |= measures.of_scenario(rig, cloth, points)
-            if scene.self_collision and diagnostics.self_contact:
-                figures["crossings"] = int(crossed_anew[index])
-        notes = [*cloth.notes, *rig.notes, *diagnostics.notes]
-        if crossed_before[index]:
-            notes += _crossing_notes(cloth, int(crossed_before[index]))
+            figures |= measures.of_state(asset, points, velocities, colliders)
+            figures |= measures.of_scenario(rig, asset, points)
+            if rig.press is not None and isinstance(asset, Volume):
+                figures |= squashing.figures(asset, points, rig.scene.colliders[0], colliders[0], readings)
+                series, warnings = squashing.series(readings), squashing.warnings(rig.press, readings)
+            if scene.self_collision and diagnostics.self_contact and measures.collides(asset):
+                figures["crossings"] = crossings[index].new
+        notes = [*asset.notes, *rig.notes, *diagnostics.notes, *crossings[index].notes]
         if diagnostics.stopped:
             notes.append(f"the simulation stopped at frame {result.frames}; this is its last good state")
         outcomes.append(
@@ -77,21 +93,18 @@ def assess(rig: Rig, result: Result) -> list[Outcome]:
                 stopped=diagnostics.stopped,
                 failures=diagnostics.failures,
                 notes=tuple(dict.fromkeys(notes)),
-                warnings=tuple(measures.warnings(rig, figures)),
+                warnings=(*measures.warnings(rig, figures, index), *warnings),
+                roll=_placed_roll(asset, points, result.rolls.get(index), rig.placement),
+                series=series,
             )
         )
     return outcomes
 
 
-def _crossing_notes(cloth: Cloth, count: int) -> list[str]:
-    """On the `count` pairs of crossing faces that a cloth has a part in at the start."""
-    own = crossing_pairs(cloth.points, cloth.triangles)
-    notes = []
-    if len(own):
-        place = ", ".join(map(str, cloth.triangles[own[0, 0]]))
-        notes.append(
-            f"it already crosses itself at the start, in {len(own)} pairs of faces, the first at vertices {place}"
-        )
-    if count > len(own):
-        notes.append(f"it already crosses another asset at the start, in {count - len(own)} pairs of faces")
-    return notes
+def _placed_roll(asset: Asset, points: Floats, roll: Floats | None, placement: Floats) -> Floats | None:
+    """The frames from which roll is counted do not turn with the points, so moving a cable changes it."""
+    if roll is None or not isinstance(asset, Cable):
+        return None
+    orientations = Rotation.from_quat(replace(asset, points=points, roll=roll).frames())
+    turned = (Rotation.from_matrix(placement[:3, :3]) * orientations).as_quat()
+    return asset.roll_of(geometry.transform_points(placement, points), turned)

@@ -1,4 +1,7 @@
-"""Which triangles of a mesh cross. Every decision is the exact sign of a determinant, so none rests on a tolerance."""
+"""Which triangles and segments cross.
+
+Every decision on a triangle is the exact sign of a determinant, so none rests on a tolerance.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +38,48 @@ def crossing_pairs(points: Floats, triangles: Ints) -> Ints:
         found.append(joined[_pass_through(*fans)])
     pairs = usable[np.concatenate(found)]
     return pairs[np.lexsort(pairs.T[::-1])]
+
+
+def piercing_pairs(points: Floats, segments: Ints, triangles: Ints) -> Ints:
+    """The pairs (segment, triangle) in which the segment comes from off the triangle's plane to meet it."""
+    ends, corners = points[segments], points[triangles]
+    found = [np.zeros((0, 2), np.int64)]
+    for first, second in BoxTree(corners).overlaps(ends.min(axis=1), ends.max(axis=1)):
+        finite = np.isfinite(ends[first]).all(axis=(1, 2)) & np.isfinite(corners[second]).all(axis=(1, 2))
+        first, second = first[finite], second[finite]
+        sides = np.stack([_side(corners[second], ends[first, k]) for k in range(2)], axis=1)
+        meets = _edge_meets(ends[first][:, [0, 1, 1]], sides[:, [0, 1, 1]], corners[second])
+        found.append(np.stack([first, second], axis=1)[meets])
+    return np.unique(np.concatenate(found), axis=0)
+
+
+def sunken_pairs(points: Floats, segments: Ints, radii: Floats) -> Ints:
+    """The pairs of thick segments, with no vertex in common, whose axes are under half as far apart as when touching.
+
+    Two axes all but never meet exactly, so this is what crossing is for cables. The lower index is first.
+    """
+    ends, reach = points[segments], radii[:, None] / 2
+    low, high = ends.min(axis=1) - reach, ends.max(axis=1) + reach
+    found = [np.zeros((0, 2), np.int64)]
+    for first, second in BoxTree(np.stack([low, high], axis=1)).overlaps(low, high):
+        apart = (first < second) & (segments[first, :, None] != segments[second, None, :]).all(axis=(1, 2))
+        pairs = np.stack([first, second], axis=1)[apart]
+        found.append(pairs[segment_distances(ends[pairs[:, 0]], ends[pairs[:, 1]]) < radii[pairs].mean(axis=1)])
+    return np.unique(np.concatenate(found), axis=0)
+
+
+def segment_distances(one: Floats, other: Floats) -> Floats:
+    """Between pairs of segments, (pairs, 2, 3) each: from an end of either, or along their common perpendicular."""
+    distances = []
+    for own, far in ((one, other), (other, one)):
+        side, offsets = far[:, 1:] - far[:, :1], own - far[:, :1]
+        shares = (offsets * side).sum(axis=2) / np.maximum((side * side).sum(axis=2), 1e-300)
+        distances += list(np.linalg.norm(offsets - shares.clip(0, 1)[..., None] * side, axis=2).T)
+    u, v, gap = one[:, 1] - one[:, 0], other[:, 1] - other[:, 0], other[:, 0] - one[:, 0]
+    normal = np.cross(u, v)
+    square = np.maximum((normal * normal).sum(axis=1), 1e-300)
+    s, t = (((np.cross(gap, w) * normal).sum(axis=1) / square).clip(0, 1)[:, None] for w in (v, u))
+    return np.asarray(np.min([*distances, np.linalg.norm(gap + t * v - s * u, axis=1)], axis=0))
 
 
 def _pass_through(one: Floats, other: Floats) -> Bools:

@@ -106,7 +106,7 @@ def _solid(points: Floats, triangles: Ints) -> tuple[Floats, Ints]:
     enclosed = enclosure(points, triangles)
     if abs(enclosed) < _ENCLOSED:
         raise InputError(
-            "it is an open sheet, which has no inside to fill as a volume; close it, give it thickness, or make it cloth"
+            "it is an open sheet, with no inside to fill as a volume; close it, give it thickness, or make it cloth"
         )
     return points, triangles if enclosed > 0 else triangles[:, ::-1]
 

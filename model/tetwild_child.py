@@ -1,4 +1,4 @@
-"""Runs pytetwild on `job.npz` in the working folder, and writes `mesh.npz`. A script: it imports none of the package."""
+"""Runs pytetwild on `job.npz` in the working folder, and writes `mesh.npz`. A script, apart from the package."""
 
 import faulthandler
 import importlib

@@ -17,7 +17,7 @@ _visuals: WeakKeyDictionary[Volume, tuple[embedding.Binding, Ints]] = WeakKeyDic
 
 
 def surface(asset: Asset, points: Floats) -> tuple[Floats, Ints]:
-    """With its vertices at `points`: a cable as a tube with its plugs, and a volume as its visual mesh if it has one."""
+    """With its vertices at `points`. A cable is a tube with its plugs, and a volume its visual mesh if it has one."""
     if isinstance(asset, Cable):
         return _cable(asset, points)
     if isinstance(asset, Volume) and (visual := asset.visual) is not None:
@@ -30,7 +30,7 @@ def surface(asset: Asset, points: Floats) -> tuple[Floats, Ints]:
 
 
 def tube(centreline: Floats, radius: float, *, closed: bool = False) -> tuple[Floats, Ints]:
-    """A closed surface that faces outwards: a ring of `SIDES` points for each vertex, then the middle of each flat end."""
+    """Closed and facing outwards: a ring of `SIDES` points for each vertex, then the middle of each flat end."""
     count = len(centreline)
     turns = Rotation.from_quat(frames.untwisted(centreline, closed))
     vertices = np.arange(count)

@@ -76,7 +76,7 @@ def test_a_cantilevers_droop_implies_its_rigidity(angle, warned):
     points = strip.points.copy()
     chord = 0.9 * length * np.array([np.cos(np.radians(angle)), 0, -np.sin(np.radians(angle))])
     points[rig.overhang.tip] += chord - (length, 0, 0)
-    found = measures.of_cloth(strip) | measures.of_scenario(rig, strip, points)
+    found = measures.of_asset(strip) | measures.of_scenario(rig, strip, points)
     assert (found["chord_angle_deg"], found["sag_m"]) == pytest.approx((angle, -chord[2]))
     assert bool(measures.warnings(rig, found)) == warned
     if not warned:
@@ -101,7 +101,7 @@ def test_elongation_counts_from_the_pin_that_is_nearest_at_the_end():
 def test_a_coarse_mesh_is_warned_of_with_a_count_that_would_do():
     def warnings(vertices):
         towel = presets.make_cloth("hand_towel", vertices=vertices)
-        return measures.warnings(rigs.drape(towel, rigs.Conditions()), measures.of_cloth(towel))
+        return measures.warnings(rigs.drape(towel, rigs.Conditions()), measures.of_asset(towel))
 
     (warning,) = warnings(300)
     needed = int(warning.partition("about ")[2].split()[0].replace(",", ""))

@@ -1,0 +1,85 @@
+"""Rigs turn an asset into a scene to simulate. All but `scene` test it alone, over a floor at z = 0.
+
+A new scenario is a function for each kind that it suits, and a row of `_RIGS`.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from ...model.errors import InputError, nearest_hint
+from ...model.scene import Asset, Scene
+from . import cable, cloth, volume
+from .base import DROP_HEIGHT, FLOOR, Conditions, Overhang, Press, Rig, RigError
+from .cloth import drape
+
+__all__ = [
+    "DROP_HEIGHT",
+    "FLOOR",
+    "SCENARIOS",
+    "Conditions",
+    "Overhang",
+    "Press",
+    "Rig",
+    "RigError",
+    "as_authored",
+    "auto",
+    "build",
+    "cantilever",
+    "drape",
+    "hang",
+]
+
+_RIGS: dict[str, dict[str, Callable[[Any, Conditions], Rig]]] = {
+    "drape": {"cloth": cloth.drape},
+    "hang": {"cloth": cloth.hang, "volume": volume.hang, "cable": cable.hang},
+    "cantilever": {"cloth": cloth.cantilever, "volume": volume.cantilever, "cable": cable.cantilever},
+    "drop": {"cloth": cloth.drop, "volume": volume.drop, "cable": cable.drop},
+    "squash": {"volume": volume.squash},
+}
+_EVERY_KIND = ("cloth", "volume", "cable")
+
+SCENARIOS = {"auto": _EVERY_KIND, **{name: tuple(kinds) for name, kinds in _RIGS.items()}, "scene": _EVERY_KIND}
+"""The kinds of asset that each scenario takes."""
+
+
+def build(asset: Asset, scenario: str, conditions: Conditions) -> Rig:
+    """The rig of one asset. In `scene` it is left as it is, with no floor."""
+    if scenario not in SCENARIOS:
+        raise InputError(f"unknown scenario {scenario!r}; {nearest_hint(scenario, SCENARIOS)}")
+    if asset.kind not in SCENARIOS[scenario]:
+        others = ", ".join(name for name, kinds in _RIGS.items() if asset.kind in kinds)
+        raise RigError(f"{asset.name}: the scenario {scenario} is not for a {asset.kind}; use one of {others}")
+    if scenario == "scene":
+        return as_authored(Scene(assets=(asset,)), conditions)
+    return auto(asset, conditions) if scenario == "auto" else _RIGS[scenario][asset.kind](asset, conditions)
+
+
+def auto(asset: Asset, conditions: Conditions) -> Rig:
+    usual = {"cloth": "hang" if len(asset.pinned) else "drape", "volume": "drop", "cable": "cantilever"}
+    try:
+        return build(asset, usual[asset.kind], conditions)
+    except RigError as error:
+        rig = build(asset, "drop", conditions)
+        cause = str(error).removeprefix(f"{asset.name}: ").partition(";")[0]
+        return dataclasses.replace(rig, notes=(f"dropped on the floor: {cause}", *rig.notes))
+
+
+def hang(asset: Asset, conditions: Conditions) -> Rig:
+    return build(asset, "hang", conditions)
+
+
+def cantilever(asset: Asset, conditions: Conditions) -> Rig:
+    return build(asset, "cantilever", conditions)
+
+
+def as_authored(scene: Scene, conditions: Conditions) -> Rig:
+    """The scenario `scene`: all the assets together, with their own poses, pins, gravity and colliders."""
+    played = dataclasses.replace(
+        scene,
+        wind=(conditions.wind, 0.0, 0.0) if conditions.wind else scene.wind,
+        air_density=conditions.air_density,
+        self_collision=conditions.self_collision,
+        settle=False,
+    )
+    return Rig(scenario="scene", scene=played)

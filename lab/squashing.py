@@ -1,0 +1,73 @@
+"""What a squash measures, from readings taken while it runs."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..model.arrays import Floats
+from ..model.colliders import Collider
+from ..model.engine import Simulation
+from ..model.volume import Volume
+from . import shadow
+from .measures import Measures
+from .rigs import Press
+
+
+@dataclass(frozen=True)
+class Reading:
+    """At the end of a stage."""
+
+    travel: float
+    """Of the plate [m]."""
+    height: float
+    """Of the volume [m]."""
+    force: float | None
+    """On the plate [N], if the engine tells it."""
+
+
+def read(press: Press, frame: int, simulation: Simulation, readings: list[Reading]) -> None:
+    """Add a reading if a stage ends at this frame, or sooner if the forces balance in the last one."""
+    stage = len(readings)
+    if stage == len(press.frames):
+        return
+    diagnostics = simulation.diagnostics()
+    ended_early = stage == len(press.frames) - 1 and diagnostics.balanced and frame > press.arrival
+    if (frame == press.frames[stage] or ended_early) and not diagnostics.stopped:
+        force = None if diagnostics.contact_forces is None else float(diagnostics.contact_forces[0, 2])
+        readings.append(Reading(float(press.travel[stage]), float(np.ptp(simulation.positions(0)[:, 2])), force))
+
+
+def figures(volume: Volume, points: Floats, start: Collider, end: Collider, readings: Sequence[Reading]) -> Measures:
+    """`start` and `end` are the plate. A force is given only for the travel at which it was read."""
+    travel, height = float(start.pose[2, 3] - end.pose[2, 3]), float(np.ptp(volume.points[:, 2]))
+    before, after = (shadow.area(shape, volume.triangles) for shape in (volume.points, points))
+    stiffness = None
+    if readings and readings[0].force is not None and readings[0].height < height:
+        stiffness = readings[0].force / (height - readings[0].height)
+    return {
+        "travel_m": travel,
+        "force_N": next((each.force for each in readings if math.isclose(each.travel, travel)), None),
+        "stiffness_N_m": stiffness,
+        "apparent_modulus_Pa": None if stiffness is None else stiffness * height**2 / volume.rest_volume,
+        "bulge": math.sqrt(after / before) - 1,
+        "height_kept": float(np.ptp(points[:, 2])) / height,
+    }
+
+
+def series(readings: Sequence[Reading]) -> dict[str, list[float]]:
+    known = [(each.travel, each.force) for each in readings if each.force is not None]
+    return {"squash_travel_m": [travel for travel, _ in known], "squash_force_N": [force for _, force in known]}
+
+
+def warnings(press: Press, readings: Sequence[Reading]) -> list[str]:
+    found = []
+    if len(readings) < len(press.frames):
+        found.append(
+            f"the squash ended after {len(readings)} of its {len(press.frames)} stages; all of them take"
+            f" {press.frames[-1]} frames"
+        )
+    if any(each.force is None for each in readings):
+        found.append("this engine does not tell the force on the plate; the vbd engine does")
+    return found
