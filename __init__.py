@@ -1,19 +1,120 @@
 """Drapelab: tested, draped USD from materials in SI units.
 
-This folder is both the Python package and the Blender extension. Nothing is imported here, so that enabling the
-extension is quick and the package works without Blender.
+This folder is both the Python package and the Blender extension. Each public name is imported on first use, so that
+enabling the extension is quick and the package works without Blender.
 """
 
-__all__ = ["__version__", "register", "unregister"]
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .api.assets import Cone, cable, make, material, pinned, placed, pose, sheet, solid
+    from .api.scenes import load_usd, replicate, save_usd
+    from .model.cable import Cable, Plug
+    from .model.cloth import Cloth
+    from .model.colliders import Box, Capsule, Collider, Cylinder, Plane, Sphere, TriangleMesh
+    from .model.engine import Diagnostics
+    from .model.errors import InputError
+    from .model.materials import CableMaterial, Fabric, VolumeMaterial
+    from .model.motion import PoseTrack, Track
+    from .model.scene import Attachment, Scene, Sites
+    from .model.volume import Volume
+    from .solver.views.families import DeformableCurveView, DeformableSurfaceView, DeformableVolumeView
+    from .solver.views.model import Model
+    from .solver.views.numbering import ParticleFlags
+    from .solver.views.state import State
+    from .solver.worlds import Solver
+
+__all__ = [
+    "Attachment",
+    "Box",
+    "Cable",
+    "CableMaterial",
+    "Capsule",
+    "Cloth",
+    "Collider",
+    "Cone",
+    "Cylinder",
+    "DeformableCurveView",
+    "DeformableSurfaceView",
+    "DeformableVolumeView",
+    "Diagnostics",
+    "Fabric",
+    "InputError",
+    "Model",
+    "ParticleFlags",
+    "Plane",
+    "Plug",
+    "PoseTrack",
+    "Scene",
+    "Sites",
+    "Solver",
+    "Sphere",
+    "State",
+    "Track",
+    "TriangleMesh",
+    "Volume",
+    "VolumeMaterial",
+    "__version__",
+    "cable",
+    "load_usd",
+    "make",
+    "material",
+    "pinned",
+    "placed",
+    "pose",
+    "register",
+    "replicate",
+    "save_usd",
+    "sheet",
+    "solid",
+    "unregister",
+]
 __version__ = "0.1.0"
 
+_MODULES = {
+    ".api.assets": ("Cone", "cable", "make", "material", "pinned", "placed", "pose", "sheet", "solid"),
+    ".api.scenes": ("load_usd", "replicate", "save_usd"),
+    ".model.cable": ("Cable", "Plug"),
+    ".model.cloth": ("Cloth",),
+    ".model.colliders": ("Box", "Capsule", "Collider", "Cylinder", "Plane", "Sphere", "TriangleMesh"),
+    ".model.engine": ("Diagnostics",),
+    ".model.errors": ("InputError",),
+    ".model.materials": ("CableMaterial", "Fabric", "VolumeMaterial"),
+    ".model.motion": ("PoseTrack", "Track"),
+    ".model.scene": ("Attachment", "Scene", "Sites"),
+    ".model.volume": ("Volume",),
+    ".solver.views.families": ("DeformableCurveView", "DeformableSurfaceView", "DeformableVolumeView"),
+    ".solver.views.model": ("Model",),
+    ".solver.views.numbering": ("ParticleFlags",),
+    ".solver.views.state": ("State",),
+    ".solver.worlds": ("Solver",),
+}
 _commands: list[object] = []
+
+if not TYPE_CHECKING:  # or type checkers would accept any name
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names:
+                value = globals()[name] = getattr(importlib.import_module(module, __name__), name)
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 def register() -> None:
     """Called by Blender when the extension is enabled."""
     import bpy
 
+    from . import operators, panels
+    from .addon import registration
+
+    for part in (registration, operators, panels):
+        part.register()
     _commands.append(bpy.utils.register_cli_command("drapelab", _run_command))
 
 
@@ -21,8 +122,13 @@ def unregister() -> None:
     """Called by Blender when the extension is disabled."""
     import bpy
 
+    from . import operators, panels
+    from .addon import registration
+
     while _commands:
         bpy.utils.unregister_cli_command(_commands.pop())
+    for part in (panels, operators, registration):
+        part.unregister()
 
 
 def _run_command(argv: list[str]) -> int:

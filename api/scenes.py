@@ -1,0 +1,74 @@
+"""Scenes from and to USD, and one scene as many."""
+
+import dataclasses
+import warnings
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from os import PathLike
+from pathlib import Path
+
+from ..model.errors import InputError
+from ..model.materials import Material
+from ..model.scene import Scene
+from ..model.scene_validation import check_scene
+from ..workers.machine import choose_usd
+from .assets import resolved
+
+
+def replicate(
+    scene: Scene, count: int, *, materials: Mapping[str, Sequence[Material | str]] | None = None
+) -> list[Scene]:
+    """The scenes of `count` worlds, for `Model`.
+
+    `materials` maps a glob of assets' names to one material for each world. Where globs overlap, the last wins.
+    """
+    if count < 1:
+        raise InputError(f"cannot replicate a scene {count} times; ask for at least 1")
+    assets = [list(scene.assets) for _ in range(count)]
+    for glob, choices in (materials or {}).items():
+        matches = [index for index, asset in enumerate(scene.assets) if fnmatchcase(asset.name, glob)]
+        if not matches:
+            raise InputError(f"no asset matches {glob!r}; the scene has {', '.join(a.name for a in scene.assets)}")
+        if isinstance(choices, str | Material) or len(choices) != count:
+            raise InputError(f"{glob}: its materials do not match the worlds; give a list of {count}")
+        for own, choice in zip(assets, choices, strict=True):
+            for index in matches:
+                own[index] = dataclasses.replace(own[index], material=resolved(choice, own[index].kind))
+    return [dataclasses.replace(scene, assets=tuple(own)) for own in assets]
+
+
+def load_usd(path: str | PathLike[str], *, material: Material | str | None = None) -> Scene:
+    """A file's assets, colliders, attachments and gravity, in metres with Z up. An asset's name is its prim's path.
+
+    `material` replaces the file's own. What had to be assumed is in each asset's `notes`, or else is a warning.
+    """
+    choose_usd()
+    from ..formats.usd_read import read_usd
+    from ..formats.usd_scene import read_scene
+
+    document = read_usd(Path(path), material=None if material is None else resolved(material))
+    for piece in document.pieces:
+        if piece.asset is None:
+            raise InputError(piece.error)
+    scene, notes = read_scene(document)
+    for note in (*document.notes, *notes):
+        warnings.warn(f"{path}: {note}", stacklevel=2)
+    labels = [_label(piece.prim_path, piece.name) for piece in document.pieces]
+    assets = (dataclasses.replace(asset, name=label) for asset, label in zip(scene.assets, labels, strict=True))
+    return dataclasses.replace(scene, assets=tuple(assets))
+
+
+def _label(prim_path: str, name: str) -> str:
+    """A volume or a cable that is kept in a child prim goes by its parent's path."""
+    parent, _, own = prim_path.rpartition("/")
+    return parent if own == "Sim" and not name.endswith(own) else prim_path
+
+
+def save_usd(path: str | PathLike[str], scene: Scene) -> None:
+    """Write a scene's assets, colliders and attachments to a new USD file, such as those of `Solver.scene`."""
+    check_scene(scene)
+    choose_usd()
+    from ..formats.usd_author import write_assets
+
+    assets = [dataclasses.replace(asset, name=asset.name.rpartition("/")[2] or asset.name) for asset in scene.assets]
+    write_assets(Path(path), assets, colliders=scene.colliders, attachments=scene.attachments)

@@ -1,0 +1,160 @@
+"""Reading and writing a selection's elements, and what all three families offer: reset and grasping."""
+
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from ...model.errors import InputError
+from . import kernels
+from .model import Model, integers
+from .selection import Elements, Pattern, Selection
+from .state import AIMED, FIELDS, PROPERTIES, WRITTEN, Arrays, State, checked_array
+
+Rows = tuple[Any, Any]
+"""The mask and the indices that a kernel takes."""
+
+
+class View(Selection):
+    """Every setter takes `mask` or `indices`.
+
+    With a Boolean `mask` (count,), the values still have a row for each object. With `indices`, they have a row for
+    each index. Values on the host are reshaped; a Warp array must fit exactly. Nothing changes if anything is refused.
+    """
+
+    def __init__(self, model: Model, pattern: Pattern) -> None:
+        super().__init__(model, pattern)
+        self._everything = (
+            wp.ones(self.count, dtype=wp.bool, device=self.device),
+            integers(range(self.count), self.device),
+        )
+        self._results: weakref.WeakKeyDictionary[Any, dict[str, tuple]] = weakref.WeakKeyDictionary()
+
+    @property
+    def vertex_count(self) -> int | None:
+        """Of each object, or None if they differ. A cable's vertices are the ends of its segments."""
+        return self.element_count("vertex")
+
+    def get_pin_weights(self, source: Model | State) -> Any:
+        """(count, vertex_count) of `wp.float32`: 1 holds a vertex, less pulls it softly, 0 leaves it free."""
+        return self._get(source, "pin_weight")
+
+    def set_pin_weights(self, target: Model | State, values: Any, *, mask: Any = None, indices: Any = None) -> None:
+        """Grasp or release vertices. A new pin holds its vertex where it is, until its target is set."""
+        self._set(target, "pin_weight", values, mask, indices)
+
+    def get_pin_targets(self, source: Model | State) -> Any:
+        """Where each pin leads, and where each free vertex is, (count, vertex_count) of `wp.vec3` [m]."""
+        return self._get(source, "pin_target")
+
+    def set_pin_targets(self, target: Model | State, values: Any, *, mask: Any = None, indices: Any = None) -> None:
+        """Have pinned vertices reach these places by the end of the next step [m]. Free ones ignore theirs."""
+        self._mark(target, self._set(target, "pin_target", values, mask, indices), AIMED)
+
+    def reset(self, state: State, *, mask: Any = None, indices: Any = None) -> None:
+        """Give objects, which may differ in size, the model's default positions, velocities and pins."""
+        rows = self._rows(mask, indices, repeats=True)
+        names = [name for name, field in FIELDS.items() if field.kind in self._elements]
+        pairs = [(name, self._array(self.model, name), self._array(state, name)) for name in names]
+        for name, default, array in pairs:
+            elements = self._elements[FIELDS[name].kind]
+            self._copy(rows, default, elements, array, elements)
+        self._mark(state, rows, WRITTEN | AIMED)
+
+    def _array(self, owner: Any, name: str) -> Any:
+        return checked_array(owner, name, self._elements[(FIELDS | PROPERTIES)[name].kind].end, self.device, self._who)
+
+    def _get(self, source: Any, name: str) -> Any:
+        kind = (FIELDS | PROPERTIES)[name].kind
+        shape, elements, array = (self.count, self._width(kind)), self._elements[kind], self._array(source, name)
+        if elements.spacing is not None:
+            return self._cached(source, name, [array], lambda: _window(array, elements, shape), allocates=False)
+        rows = self._buffer(source, name, [array], shape, array.dtype)
+        wp.launch(kernels.gather, shape, [array, elements.starts], [rows], device=self.device)
+        return rows
+
+    def _buffer(self, source: Any, key: str, arrays: list, shape: tuple[int, ...], dtype: Any) -> Any:
+        gradients = any(array.requires_grad for array in arrays)
+        return self._cached(
+            source, key, arrays, lambda: wp.empty(shape, dtype=dtype, device=self.device, requires_grad=gradients)
+        )
+
+    def _cached(self, source: Any, key: str, arrays: list, make: Callable[[], Any], *, allocates: bool = True) -> Any:
+        """A getter's result, made anew if the arrays behind it or their gradients were replaced."""
+        results = self._results.setdefault(source, {})
+        origins = [part for array in arrays for part in (array, array.grad if array.requires_grad else None)]
+        if key in results and all(old is new for old, new in zip(results[key][0], origins, strict=True)):
+            return results[key][1]
+        result = make()
+        # Memory that was allocated during a capture belongs to the graph.
+        if not (allocates and self.device.is_capturing):
+            results[key] = origins, result
+        return result
+
+    def _rows(self, mask: Any, indices: Any, *, repeats: bool = False) -> Rows:
+        if mask is not None and indices is not None:
+            raise InputError(f"{self._who}: got both a mask and indices; give one of them")
+        return (
+            self._everything[0] if mask is None else self._arguments.mask(mask),
+            self._everything[1] if indices is None else self._arguments.indices(indices, repeats=repeats),
+        )
+
+    def _set(self, target: Any, name: str, values: Any, mask: Any, indices: Any) -> Rows:
+        return self._scatter(kernels.scatter, target, [name], FIELDS[name].dtype, values, self._rows(mask, indices))
+
+    def _scatter(self, kernel: Any, target: Any, names: list[str], dtype: Any, values: Any, rows: Rows) -> Rows:
+        kind = FIELDS[names[0]].kind
+        shape, arrays = (len(rows[1]), self._width(kind)), [self._array(target, name) for name in names]
+        values = self._arguments.values(values, shape, dtype)
+        for array in arrays:
+            self._arguments.refuse_overlap(values, array)
+        wp.launch(kernel, shape, [*rows, values, self._elements[kind].starts], arrays, device=self.device)
+        return rows
+
+    def _copy(self, rows: Rows, source: Any, origin: Elements, target: Any, goal: Elements, tape: bool = True) -> None:
+        inputs = [*rows, goal.sizes, source, origin.starts, goal.starts]
+        wp.launch(kernels.copy, (len(rows[1]), goal.most), inputs, [target], device=self.device, record_tape=tape)
+
+    def _mark(self, target: Arrays, rows: Rows, bits: int) -> None:
+        if isinstance(target, State):
+            inputs = [*rows, self._objects, bits, target._marks]
+            wp.launch(kernels.mark, len(rows[1]), inputs, device=self.device, record_tape=False)
+
+    def _offset(self, stages: tuple[Any, Any], kind: str, dtype: Any, values: Any, pos: Any, quat: Any) -> Any:
+        """Turn each row about its mean and shift it, by the kernels that find the means and that move the rows."""
+        values = self._arguments.values(values, (-1, self._width(kind)), dtype)
+        count = len(values)
+        shifts = wp.zeros(count, dtype=wp.vec3, device=self.device) if pos is None else self._each(pos, count, wp.vec3)
+        if quat is None:
+            turns = wp.full(count, wp.quat_identity(), dtype=wp.quat, device=self.device)
+        else:
+            turns = self._each(quat, count, wp.quat)
+        gradients = values.requires_grad or shifts.requires_grad or turns.requires_grad
+        centres = wp.empty(count, dtype=wp.vec3, device=self.device, requires_grad=gradients)
+        moved = wp.empty(values.shape, dtype=dtype, device=self.device, requires_grad=gradients)
+        wp.launch(stages[0], count, [values], [centres], device=self.device)
+        wp.launch(stages[1], values.shape, [values, centres, shifts, turns], [moved], device=self.device)
+        return moved
+
+    def _each(self, values: Any, count: int, dtype: Any) -> Any:
+        """A vector or a quaternion for each row. On the host, one serves them all."""
+        if not isinstance(values, wp.array) and np.shape(values) == dtype._shape_:
+            values = np.tile(values, (count, 1))
+        return self._arguments.values(values, (count,), dtype, "offsets")
+
+
+def _window(array: Any, elements: Elements, shape: tuple[int, int]) -> Any:
+    """Evenly spaced rows as an array over the same memory, and the same gradient."""
+    stride = array.strides[0]
+    window = wp.array(
+        ptr=array.ptr + elements.spans[0].start * stride,
+        dtype=array.dtype,
+        shape=shape,
+        strides=((elements.spacing or 0) * stride, stride),
+        device=array.device,
+        grad=_window(array.grad, elements, shape) if array.requires_grad else None,
+    )
+    window._ref = array  # as Warp's own slices keep their memory alive
+    return window

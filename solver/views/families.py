@@ -1,0 +1,138 @@
+"""The views of cloth, volumes and cables.
+
+Their selection, getters and masked setters follow the interface of Newton's views of the same names. Nodal state,
+means and pose offsets have the meanings that Isaac Lab gives them.
+"""
+
+from typing import Any
+
+import warp as wp
+
+from . import kernels
+from .access import Rows, View
+from .model import Model
+from .state import AIMED, WRITTEN, Arrays, State
+
+
+class _ParticleView(View):
+    @property
+    def particle_count(self) -> int | None:
+        """Of each object, or None if they differ."""
+        return self.element_count("particle")
+
+    def get_particle_positions(self, source: Model | State) -> Any:
+        """(count, particle_count) of `wp.vec3` [m]. It may change with the source: keep it with `wp.clone`."""
+        return self._get(source, "particle_q")
+
+    def set_particle_positions(
+        self, target: Model | State, values: Any, *, mask: Any = None, indices: Any = None
+    ) -> None:
+        """(count, particle_count) of `wp.vec3` [m]. Pins then hold where their vertices are put."""
+        self._placed(target, self._set(target, "particle_q", values, mask, indices))
+
+    def get_particle_velocities(self, source: Model | State) -> Any:
+        """(count, particle_count) of `wp.vec3` [m/s]."""
+        return self._get(source, "particle_qd")
+
+    def set_particle_velocities(
+        self, target: Model | State, values: Any, *, mask: Any = None, indices: Any = None
+    ) -> None:
+        """(count, particle_count) of `wp.vec3` [m/s]."""
+        self._mark(target, self._set(target, "particle_qd", values, mask, indices), WRITTEN)
+
+    def get_particle_inv_masses(self, source: Model) -> Any:
+        """(count, particle_count) of `wp.float32` [1/kg]. Zero where the asset's own pins hold a particle fast."""
+        return self._get(source, "particle_inv_mass")
+
+    def get_particle_flags(self, source: Model) -> Any:
+        """(count, particle_count) of `wp.int32`, with the bits of `ParticleFlags`."""
+        return self._get(source, "particle_flags")
+
+    def get_nodal_state(self, source: Model | State) -> Any:
+        """(count, particle_count) of vectors of six: position [m], then velocity [m/s]."""
+        shape = self.count, self._width("particle")
+        arrays = [self._array(source, "particle_q"), self._array(source, "particle_qd")]
+        rows = self._buffer(source, "nodal", arrays, shape, kernels.vec6)
+        wp.launch(kernels.gather_nodal, shape, [*arrays, self.starts("particle")], [rows], device=self.device)
+        return rows
+
+    def set_nodal_state(self, target: Model | State, values: Any, *, mask: Any = None, indices: Any = None) -> None:
+        """Positions and velocities at once, in the form of `get_nodal_state`."""
+        names, rows = ["particle_q", "particle_qd"], self._rows(mask, indices)
+        self._placed(target, self._scatter(kernels.scatter_nodal, target, names, kernels.vec6, values, rows))
+
+    def get_mean_positions(self, source: Model | State) -> Any:
+        """The plain mean over each object's particles, (count,) of `wp.vec3` [m]. The objects may differ in size."""
+        return self._mean(source, "particle_q")
+
+    def get_mean_velocities(self, source: Model | State) -> Any:
+        """The plain mean over each object's particles, (count,) of `wp.vec3` [m/s]."""
+        return self._mean(source, "particle_qd")
+
+    def transform_nodal_pos(self, nodal_pos: Any, pos: Any = None, quat: Any = None) -> Any:
+        """A new array of (rows, particle_count) positions, each row turned about its mean and then shifted.
+
+        `pos` is (rows,) of `wp.vec3` [m], and `quat` (rows,) of `wp.quat` (x, y, z, w), or on the host one for all.
+        """
+        return self._offset((kernels.centre_points, kernels.offset_points), "particle", wp.vec3, nodal_pos, pos, quat)
+
+    def _mean(self, source: Arrays, name: str) -> Any:
+        array, elements = self._array(source, name), self._elements["particle"]
+        means = self._buffer(source, f"mean {name}", [array], (self.count,), wp.vec3)
+        wp.launch(kernels.average, self.count, [array, elements.starts, elements.sizes], [means], device=self.device)
+        return means
+
+    def _placed(self, target: Arrays, rows: Rows) -> None:
+        particles, vertices = self._elements["particle"], self._elements["vertex"]
+        self._copy(rows, target.particle_q, particles, self._array(target, "pin_target"), vertices, tape=False)
+        self._mark(target, rows, WRITTEN | AIMED)
+
+
+class DeformableSurfaceView(_ParticleView):
+    """Selected cloths, one to a row. They have ranges of particles, triangles and edges."""
+
+    family = "surface"
+
+
+class DeformableVolumeView(_ParticleView):
+    """Selected soft volumes, one to a row. They have ranges of particles and tetrahedra."""
+
+    family = "volume"
+
+
+class DeformableCurveView(View):
+    """Selected cables, one to a row. They have ranges of bodies, which are their segments, and of joints."""
+
+    family = "curve"
+
+    @property
+    def body_count(self) -> int | None:
+        """The segments of each cable, or None if they differ."""
+        return self.element_count("body")
+
+    def get_body_transforms(self, source: Model | State) -> Any:
+        """(count, body_count) of `wp.transform`: each segment's middle [m], and (x, y, z, w) that turns +Z along it."""
+        return self._get(source, "body_q")
+
+    def set_body_transforms(self, target: Model | State, values: Any, *, mask: Any = None, indices: Any = None) -> None:
+        """Segments stay joined: where their ends disagree, the vertex goes between them. Pins then hold there."""
+        rows, vertices = self._set(target, "body_q", values, mask, indices), self._elements["vertex"]
+        cable = [target.body_q, self.model._body_length, self.model._vertex_sides]
+        inputs = [*rows, vertices.sizes, *cable, vertices.starts, self._array(target, "pin_target")]
+        wp.launch(kernels.aim_at_segments, (len(rows[1]), vertices.most), inputs, device=self.device, record_tape=False)
+        self._mark(target, rows, WRITTEN | AIMED)
+
+    def get_body_velocities(self, source: Model | State) -> Any:
+        """(count, body_count) of `wp.spatial_vector`: linear [m/s], then angular [rad/s], in the world's axes."""
+        return self._get(source, "body_qd")
+
+    def set_body_velocities(self, target: Model | State, values: Any, *, mask: Any = None, indices: Any = None) -> None:
+        """In the form of `get_body_velocities`."""
+        self._mark(target, self._set(target, "body_qd", values, mask, indices), WRITTEN)
+
+    def transform_segment_pose(self, segment_pose: Any, pos: Any = None, quat: Any = None) -> Any:
+        """A new array of (rows, body_count) poses, each row turned about its mean position and then shifted.
+
+        `pos` is (rows,) of `wp.vec3` [m], and `quat` (rows,) of `wp.quat` (x, y, z, w), or on the host one for all.
+        """
+        return self._offset((kernels.centre_poses, kernels.offset_poses), "body", wp.transform, segment_pose, pos, quat)

@@ -1,0 +1,207 @@
+"""One world in double precision, and the single-precision rows of a state that show it.
+
+A row that is bit for bit what was last shown stands for the double-precision value behind it. So only what users
+really changed is rounded, and a world that they left alone is not touched.
+"""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...model.arrays import Bools, Floats, Ints
+from ...model.cable import Cable
+from ...model.engine import Diagnostics, Failure, drive
+from ...model.errors import InputError
+from ...model.scene import Asset, Scene
+from ..world import World
+from . import segments
+from .numbering import Entry
+from .state import AIMED, FIELDS, WRITTEN
+
+Host = Mapping[str, Any]
+"""A state's arrays by name, in numpy. Under `PLACED` is where its segments put the cables' vertices."""
+PLACED = "placed"
+
+_NAMES = {"q": "position", "qd": "velocity", "weight": "pin weight", "target": "pin target"}
+
+
+class Mirror:
+    def __init__(self, world: World, scene: Scene, entries: Sequence[Entry]) -> None:
+        self.world, self._scene = world, scene
+        self._objects = [_Object(world, entry) for entry in entries]
+        # The objects drive their own pins, which users may release or take over.
+        still = tuple(dataclasses.replace(asset, pin_targets=None) for asset in scene.assets)
+        self._scripted = dataclasses.replace(scene, assets=still)
+        self._colliders = list(scene.colliders)
+        self._refusal: Failure | None = None
+        self.frame = 0
+
+    def take(self, host: Host, marks: Ints) -> bool:
+        """Hand the world what was written, and set it up for the next frame. False if it cannot step."""
+        for each in self._objects:
+            if fault := each.fault(host):
+                return self._refuse(each, *fault)
+        revived = WRITTEN | AIMED if self._refusal else 0
+        self._refusal = None
+        for each in self._objects:
+            try:
+                each.take(host, marks[each.entry.number] | revived)
+            except InputError as error:
+                return self._refuse(each, (0,), str(error).removeprefix(f"{each.entry.asset.name}: "))
+        if self.world.diagnostics().stopped:
+            return False
+        self.frame += 1
+        drive(self.world, self._scripted, self.frame / self._scene.fps)
+        for each in self._objects:
+            each.follow_track(self.frame / self._scene.fps)
+        return True
+
+    def show(self, host: Host) -> None:
+        """Write the world into the arrays, unless they hold something that it refused: that stays, to be seen."""
+        if self._refusal is None:
+            for each in self._objects:
+                each.show(host)
+
+    def move_collider(self, index: int, pose: Floats) -> None:
+        self._colliders[index] = dataclasses.replace(self._colliders[index], pose=pose)
+        self.world.move_collider(index, self._colliders[index])
+
+    def diagnostics(self) -> Diagnostics:
+        own = self.world.diagnostics()
+        if self._refusal is None:
+            return own
+        return dataclasses.replace(own, converged=False, balanced=False, stopped=True, failures=(self._refusal,))
+
+    def scene(self) -> Scene:
+        colliders = tuple(collider.at(self.frame / self._scene.fps) for collider in self._colliders)
+        return dataclasses.replace(
+            self._scene, assets=tuple(each.asset() for each in self._objects), colliders=colliders
+        )
+
+    def _refuse(self, where: "_Object", vertices: tuple[int, ...], cause: str) -> bool:
+        x, y, z = map(float, self.world.positions(where.entry.index)[vertices[0]])
+        self._refusal = Failure(self.frame + 1, where.entry.asset.name, vertices, (x, y, z), cause)
+        return False
+
+
+class _Object:
+    def __init__(self, world: World, entry: Entry) -> None:
+        self.entry, self._world, self._index = entry, world, entry.index
+        asset = entry.asset
+        self._cable = asset if isinstance(asset, Cable) else None
+        self._place, self._speed = ("body_q", "body_qd") if self._cable else ("particle_q", "particle_qd")
+        self._spans = {name: entry.spans[field.kind] for name, field in FIELDS.items() if field.kind in entry.spans}
+        self._weights = np.zeros(len(asset.points)) if asset.pin is None else np.array(asset.pin, np.float64)
+        self._tracked = (self._weights > 0) & (asset.pin_targets is not None)
+        # The solver may have lifted the asset out of a collider. The default state stands for that start.
+        self._home = world.positions(self._index), self._orientations()
+        self._targets = self._home[0].copy()
+        self._shown = self._rounded(asset.points, self._cable.frames() if self._cable else None, asset.points)
+        self._default = self._shown[self._place]
+
+    def _orientations(self) -> Floats | None:
+        return self._world.orientations(self._index) if self._cable else None
+
+    def _rounded(self, points: Floats, orientations: Floats | None, targets: Floats) -> dict[str, Any]:
+        speeds = self._world.velocities(self._index)
+        if self._cable and orientations is not None:
+            points = segments.of_segments(self._cable, points, orientations)
+            speeds = segments.of_segments(self._cable, speeds, self._world.angular_velocities(self._index))
+        exact = {self._place: points, self._speed: speeds, "pin_weight": self._weights, "pin_target": targets}
+        return {name: np.asarray(values, np.float32) for name, values in exact.items()}
+
+    def show(self, host: Host) -> None:
+        points = self._world.positions(self._index)
+        self._targets = np.where(self._weights[:, None] > 0, self._targets, points)
+        self._shown = self._rounded(points, self._orientations(), self._targets)
+        for name, span in self._spans.items():
+            host[name][span] = self._shown[name]
+
+    def fault(self, host: Host) -> tuple[tuple[int, ...], str] | None:
+        """The first vertices whose rows cannot be simulated, and why."""
+        for name, span in self._spans.items():
+            rows, what = host[name][span], _NAMES[name.partition("_")[2]]
+            bad, cause = ~np.isfinite(rows.reshape(len(rows), -1)).all(axis=1), f"a NaN or infinite {what}"
+            if not bad.any() and name == "pin_weight":
+                bad, cause = (rows < 0) | (rows > 1), "a pin weight outside 0 to 1"
+            if not bad.any() and name == "body_q":
+                bad, cause = np.abs(rows[:, 3:]).max(axis=1) < 1e-6, "a quaternion of zero length"
+            if bad.any():
+                vertices = self._cable.edges[bad, 0] if self._cable and "body" in name else np.flatnonzero(bad)
+                return tuple(map(int, vertices[:5])), f"{cause} was written (reset the object to go on)"
+        return None
+
+    def take(self, host: Host, mark: int) -> None:
+        rows = {name: host[name][span] for name, span in self._spans.items()}
+        changed = {name: _differ(rows[name], self._shown[name]) for name in rows}
+        if not mark and not any(each.any() for each in changed.values()):
+            return
+        aims = np.where(changed["pin_target"][:, None], rows["pin_target"], self._targets)
+        resting = np.zeros(len(aims), bool)
+        if mark & WRITTEN or changed[self._place].any() or changed[self._speed].any():
+            placed = host[PLACED][self._spans["pin_target"]] if self._cable else rows[self._place]
+            points, moved = self._set_state(rows, changed, placed)
+            resting = ~_differ(rows["pin_target"], placed) | ~_differ(rows["pin_target"], points.astype(np.float32))
+            if not mark & AIMED:  # the positions were edited in place, and the targets left behind
+                resting |= moved & ~changed["pin_target"]
+            aims[resting], self._targets = points[resting], points
+        if changed["pin_weight"].any():
+            self._weights = np.where(changed["pin_weight"], rows["pin_weight"], self._weights)
+            self._world.set_pins(self._index, self._weights)
+        self._tracked &= (self._weights > 0) & (resting | ~changed["pin_target"])
+        self._aim(np.flatnonzero((self._weights > 0) & _differ(aims, self._targets)), aims)
+        self._shown = {name: values.copy() for name, values in rows.items()}
+
+    def _set_state(self, rows: Host, changed: Mapping[str, Bools], placed: Floats) -> tuple[Floats, Bools]:
+        """Returns the new points, and which of them were written."""
+        world, index, cable = self._world, self._index, self._cable
+        moved, sped = (self._vertices(changed[name]) for name in (self._place, self._speed))
+        points, turns = self._home
+        if not np.array_equal(rows[self._place], self._default):
+            points = np.where(moved[:, None], placed, world.positions(index))
+            if cable:
+                written = rows["body_q"][:, 3:].astype(np.float64)
+                written /= np.linalg.norm(written, axis=1, keepdims=True)
+                turns = np.where(changed["body_q"][:, None], written, world.orientations(index))
+        speeds = rows[self._speed].astype(np.float64)
+        if cable:
+            # Segments' velocities say less than vertices' do, so a stop has to reach those that they hide.
+            sped |= not speeds.any()
+            linear = np.where(sped[:, None], segments.vertex_velocities(cable, points, speeds), world.velocities(index))
+            spins = np.where(changed["body_qd"][:, None], speeds[:, 3:], world.angular_velocities(index))
+            world.set_state(index, points, linear, turns, spins)
+        else:
+            world.set_state(index, points, np.where(sped[:, None], speeds, world.velocities(index)))
+        return points.copy(), moved
+
+    def _vertices(self, rows: Bools) -> Bools:
+        """The vertices that some of these particles or segments have."""
+        if not self._cable:
+            return rows
+        return np.bincount(self._cable.edges[rows].ravel(), minlength=len(self._weights)) > 0
+
+    def _aim(self, vertices: Ints, places: Floats) -> None:
+        if len(vertices):
+            self._world.move_pins(self._index, vertices, places[vertices])
+            self._targets[vertices] = places[vertices]
+
+    def follow_track(self, time: float) -> None:
+        asset = self.entry.asset
+        if asset.pin_targets is not None:
+            places = np.zeros_like(self._targets)
+            places[asset.pinned] = asset.pin_targets.at(time)
+            self._aim(np.flatnonzero(self._tracked), places)
+
+    def asset(self) -> Asset:
+        """As it lies now, with its present pins and without the motion that was scripted for them."""
+        points, pin = self._world.positions(self._index), self._weights.copy() if self._weights.any() else None
+        if self._cable:
+            roll = self._cable.roll_of(points, self._world.orientations(self._index))
+            return dataclasses.replace(self._cable, points=points, pin=pin, pin_targets=None, roll=roll, twist=None)
+        return dataclasses.replace(self.entry.asset, points=points, pin=pin, pin_targets=None)
+
+
+def _differ(first: Any, second: Any) -> Bools:
+    return np.asarray((first != second).reshape(len(first), -1).any(axis=1))
