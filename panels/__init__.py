@@ -1,1 +1,13 @@
 """The sidebar and the menus: layout only."""
+
+from ..addon.registration import register_modules, unregister_modules
+
+_MODULES: tuple[str, ...] = ()
+
+
+def register() -> None:
+    register_modules(__name__, _MODULES)
+
+
+def unregister() -> None:
+    unregister_modules(__name__, _MODULES)
