@@ -24,7 +24,7 @@ from .volume_meshing import EDGE_REFINEMENT, Mesh, check_refinement, quality
 TIMEOUT = 300.0
 
 _ENCLOSED = 0.7
-"""Below this `enclosure`, a surface is a sheet. A bowl has 0.57, and a box with no lid 0.82."""
+"""Below this `enclosure`, a surface is a sheet. A half sphere has 0.6, and a box with no lid 0.8."""
 _SAMPLES = 101
 _ENVELOPE = 0.04
 """How far the surface may move, in target edge lengths. Keeping finer detail would cost many small tetrahedra."""
@@ -84,10 +84,10 @@ def enclosure(points: Floats, triangles: Ints) -> float:
     corners, windings = points[triangles], []
     for face in np.searchsorted(areas, (np.arange(_SAMPLES) + 0.5) / _SAMPLES * areas[-1]):
         a, b, c = geometry.unit(corners - corners[face].mean(axis=0)).transpose(1, 0, 2)
-        # Solid angles, by Van Oosterom and Strackee 1983. A face in the sample's own plane has none.
-        volumes = (a * np.cross(b, c)).sum(axis=1)
-        angles = 2 * np.arctan2(volumes, 1 + (a * b + b * c + c * a).sum(axis=1))
-        windings.append(angles[np.abs(volumes) > 1e-9].sum() / (4 * np.pi))
+        # Solid angles, by Van Oosterom and Strackee 1983. A face through the sample has none.
+        sines, cosines = (a * np.cross(b, c)).sum(axis=1), 1 + (a * b + b * c + c * a).sum(axis=1)
+        apart = (np.abs(sines) > 1e-4) | (cosines > 1e-4)
+        windings.append(np.arctan2(sines, cosines)[apart].sum() / (2 * np.pi))
     return float(np.copysign(2 * np.median(np.abs(windings)), np.sum(windings)))
 
 

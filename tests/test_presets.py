@@ -5,7 +5,8 @@ import pytest
 from drapelab import presets
 from drapelab.formats.tables import read_table
 from drapelab.model.errors import InputError
-from drapelab.model.materials import Fabric
+from drapelab.model.materials import CableMaterial, Fabric, VolumeMaterial
+from drapelab.model.validation import validate
 
 MINE = Fabric(name="mine", areal_density=0.1 / 3, tensile_stiffness=900, bending_rigidity=7e-6, weft_bending=2e-6)
 
@@ -80,3 +81,57 @@ def test_a_damaged_file_is_named_and_harms_no_other(old, new, cause):
         presets.fabric("mine")
     assert len(presets.damaged_presets()) == 1
     assert list(presets.fabrics())[-2:] == ["cotton_terry", "sound"]
+
+
+def test_volume_materials_span_a_kilopascal_to_ten_megapascals_and_all_are_marked_as_estimates():
+    moduli = [material.youngs_modulus for material in presets.materials("volume").values()]
+    assert (min(moduli), max(moduli)) == (1e3, 1e7)
+    assert not any(preset.measured or not preset.source for preset in presets.material_presets().values())
+
+
+def test_a_cable_preset_has_its_sources_weight_and_rigidity():
+    usb = presets.material("USB-C")
+    assert usb.linear_density == pytest.approx(0.025, rel=1e-3)
+    assert usb.rigidities[2] == pytest.approx(65e6 * np.pi * 0.004**4 / 64)
+    assert usb.rigidities[3] == pytest.approx(usb.rigidities[2] / 1.45, rel=0.01)
+
+
+@pytest.mark.parametrize("name", [*presets.items("volume"), *presets.items("cable")])
+def test_an_item_has_its_size_and_about_its_vertices(name):
+    item, asset = presets.item(name), presets.make(name)
+    validate(asset)
+    assert (asset.kind, asset.material.name) == (item.kind, item.material)
+    assert np.ptp(asset.points, axis=0) == pytest.approx(item.size, rel=0.03)
+    assert len(asset.points) == pytest.approx(item.vertices, rel=0.25)
+    assert len(presets.make(name, vertices=1500).points) == pytest.approx(1500, rel=0.3)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cause"),
+    [
+        ("ball", {"material": "silk"}, "'silk' is a fabric, not a volume material; choose one of soft_gel"),
+        ("napkin", {"material": presets.material("rope")}, "'rope' is a cable material, not a fabric"),
+        ("rubber", {}, "is a volume material, not an item; give it as the material of one of block"),
+        ("rope", {"edge_refinement": 4}, "no edge refinement"),
+        ("ball", {"edge_refinement": 4, "vertices": 100}, "not both"),
+        ("rope", {"vertices": 2}, "cannot have 1 segments"),
+    ],
+)
+def test_what_does_not_suit_an_item_is_refused(name, options, cause):
+    with pytest.raises(InputError, match=cause):
+        presets.make(name, **options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "material"),
+    [
+        ("volume", VolumeMaterial(name="mine", youngs_modulus=1e5 / 3, poissons_ratio=0.4)),
+        ("cable", CableMaterial(name="mine", twist_stiffness=0.0, shear_stiffness=None)),
+    ],
+)
+def test_a_saved_material_keeps_its_kind_and_tells_unset_from_zero(kind, material):
+    path = presets.save_material("mine", material)
+    assert presets.materials(kind)["mine"] == material and "mine" not in presets.fabrics()
+    path.write_text(path.read_text("utf-8").replace("kind =", "#"), "utf-8")
+    with pytest.raises(InputError, match=r"mine\.toml: .*write kind ="):
+        presets.material("mine")
