@@ -1,4 +1,4 @@
-"""A scene as nodes and triangles: the assets' vertices first, then the colliders'."""
+"""A scene as nodes and triangles: the assets' nodes first, then the colliders'."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -8,11 +8,15 @@ from ..model.arrays import Bools, Floats, Ints
 from ..model.colliders import Capsule, Collider, Cylinder, Plane, Sphere
 from ..model.crossings import crossing_pairs
 from ..model.scene import Scene
+from ..model.volume import Volume, signed_volumes
 from . import overlap
+from .bodies import body_of
+from .ties import Ties
 
 _PLANE_REACH = 1e4
 """A plane is one triangle that reaches this far from the assets [m]."""
 _MOST_SIDES = 256
+_SPARE_BITS = 29
 
 
 class Layout:
@@ -23,14 +27,17 @@ class Layout:
         self.centre: Floats = np.concatenate([asset.points for asset in scene.assets]).mean(axis=0)
         colliders = [collider.at(0.0) for collider in scene.colliders]
         self.notes: list[str] = []
+        self.bodies = [body_of(asset) for asset in scene.assets]
+        self.chains = {index: body.chain for index, body in enumerate(self.bodies) if body.chain is not None}
         self._feet = [(self.centre - c.pose[:3, 3]) @ c.pose[:3, :3] * (1, 1, 0) for c in colliders]
         self._spinning = [_spins(collider) for collider in scene.colliders]
         skeletons = [self._skeleton(index, collider) for index, collider in enumerate(colliders)]
-        points = [
-            overlap.pushed_out(asset, colliders, scene.gravity, self.notes) - self.centre for asset in scene.assets
-        ]
+        points = [np.zeros((body.count, 3)) for body in self.bodies]
+        for own, asset, body in zip(points, scene.assets, self.bodies, strict=True):
+            clear = overlap.pushed_out(asset.name, body, colliders, scene.gravity, self.notes)
+            own[: len(clear)] = clear - self.centre
         points += [skeleton[0] for skeleton in skeletons]
-        triangles = [asset.triangles for asset in scene.assets] + [skeleton[1] for skeleton in skeletons]
+        triangles = [body.triangles for body in self.bodies] + [skeleton[1] for skeleton in skeletons]
         self.starts: Ints = np.append(0, np.cumsum([len(p) for p in points]))
         """Body b has the nodes from starts[b] up to starts[b + 1]. Assets come before colliders."""
         self.points: Floats = np.concatenate(points)
@@ -38,27 +45,60 @@ class Layout:
         self.triangles: Ints = np.concatenate([t + start for t, start in zip(triangles, self.starts, strict=False)])
         self.has_face: Bools = (self.triangles != np.roll(self.triangles, 1, axis=1)).all(axis=1)
         self.soft_nodes = int(self.starts[len(scene.assets)])
-        self.soft_triangles = sum(len(asset.triangles) for asset in scene.assets)
+        self.soft_triangles = sum(len(body.triangles) for body in self.bodies)
         self.core: Floats = np.array([0.0] * len(scene.assets) + [skeleton[2] for skeleton in skeletons])[self.body]
         """A sphere is a node, and a capsule an edge, with a hard core of this radius."""
+        self.core += self.per_node([body.core for body in self.bodies])
+        self.ties = Ties(scene, self.bodies, self.starts)
+        segments = [np.zeros((0, 3), np.int64)] * len(scene.assets)
+        for index, chain in self.chains.items():
+            turns = len(chain.masses) + np.arange(len(chain.segments))
+            segments[index] = self.starts[index] + np.column_stack([chain.segments, turns])
+        self.segments: Ints = np.concatenate(segments)
+        """The tail, the head and the turn of each segment of a cable."""
+        self._first_segments = np.append(0, np.cumsum(list(map(len, segments))))
 
     def nodes_of(self, body: int) -> slice:
         return slice(int(self.starts[body]), int(self.starts[body + 1]))
 
+    def vertices_of(self, asset: int) -> slice:
+        return slice(int(self.starts[asset]), int(self.starts[asset]) + len(self.scene.assets[asset].points))
+
+    def segments_of(self, asset: int) -> slice:
+        return slice(int(self._first_segments[asset]), int(self._first_segments[asset + 1]))
+
+    def nearest_vertices(self, nodes: Ints) -> Ints:
+        """For nodes of one asset, in order and without repeats, the vertices that they are or belong to."""
+        asset = int(self.body[nodes[0]])
+        owners = np.arange(len(self.scene.assets[asset].points))
+        if (chain := self.chains.get(asset)) is not None:
+            plugs = np.repeat([plug.vertex for plug in chain.cable.plugs], 3).astype(np.int64)
+            owners = np.concatenate([owners, plugs, chain.cable.edges[chain.parents, 0]])
+        return np.array(list(dict.fromkeys(owners[nodes - self.starts[asset]])))
+
     def per_node(self, values: list, default: float = 0.0) -> Floats:
-        """Spread one value or one array for each asset over all nodes."""
+        """For each asset, spread one value over all its nodes, or an array over its first ones."""
         spread = np.full(len(self.points), default)
         for index, value in enumerate(values):
-            spread[self.nodes_of(index)] = value
+            spread[self.nodes_of(index)][: len(value) if np.ndim(value) else None] = value
         return spread
+
+    def inverted(self, points: Floats) -> list[int]:
+        """The volumes that have a tetrahedron inside out."""
+        return [
+            index
+            for index, asset in enumerate(self.scene.assets)
+            if isinstance(asset, Volume) and signed_volumes(points[self.nodes_of(index)], asset.tetrahedra).min() <= 0
+        ]
 
     def collider_points(self, index: int, collider: Collider) -> Floats:
         return self._skeleton(index, collider)[0]
 
     def tangled(self, points: Floats) -> Ints:
-        """Marks the nodes in and beside faces that cross: bit 0 where cloth crosses cloth, bit 1 where a collider.
+        """Bits that mark nodes. Contact is off between two features that share one.
 
-        Contact between two features with the same mark would lock the crossing in, so it is off.
+        Bit 0 is in and beside faces where assets cross, and bit 1 where a collider does: contact would lock that in.
+        A volume that is inside out has bit 0 all over. The other bits take turns around each attachment.
         """
         planes = [False] * len(self.scene.assets) + [isinstance(c.shape, Plane) for c in self.scene.colliders]
         corners, soft = points[self.triangles], points[: self.soft_nodes]
@@ -70,7 +110,18 @@ class Layout:
         for bit, sides in enumerate((2, 1)):
             inner = np.isin(self.triangles, crossing[soft_sides == sides]).any(axis=1)
             marks[np.unique(self.triangles[inner])] += 1 << bit
+        for index in self.inverted(points):
+            marks[self.nodes_of(index)] |= 1
+        for index, tie in enumerate(self.ties.nodes):
+            marks[self._around(tie[tie >= 0], points)] |= 4 << index % _SPARE_BITS
         return marks
+
+    def _around(self, tied: Ints, points: Floats) -> Ints:
+        """The nodes of the tied assets that are so near the tie that they could not keep their distance."""
+        bodies = np.unique(self.body[tied])
+        reach = 2 * sum(self.scene.assets[body].clearance for body in self.body[tied[[0, -1]]])
+        own = np.flatnonzero(np.isin(self.body, bodies))
+        return own[(np.linalg.norm(points[own, None] - points[tied], axis=2) <= reach).any(axis=1)]
 
     def _skeleton(self, index: int, collider: Collider) -> tuple[Floats, Ints, float]:
         match collider.shape:
@@ -78,11 +129,13 @@ class Layout:
                 corners = np.array([[2, 0, 0], [-1, 3**0.5, 0], [-1, -(3**0.5), 0]]) * _PLANE_REACH
                 local, triangle, core = self._feet[index] + corners, [0, 1, 2], 0.0
             case Sphere(radius) if not self._spinning[index]:
-                local, triangle, core = np.zeros((1, 3)), [0, 0, 0], radius
+                # A cable has no face to meet a node with, so it meets an edge of no length.
+                last = int(bool(self.chains))
+                local, triangle, core = np.zeros((1 + last, 3)), [0, last, last], radius
             case Capsule(radius, height) if not self._spinning[index]:
                 local, triangle, core = np.array([[0, 0, -height / 2], [0, 0, height / 2]]), [0, 1, 1], radius
             case Cylinder(radius, height):
-                skin = min(asset.material.thickness for asset in self.scene.assets) / 2
+                skin = min(body.skin.min() for body in self.bodies)
                 local, triangles = _prism(radius, height, skin / 2)
                 return geometry.transform_points(collider.pose, local) - self.centre, triangles, 0.0
             case _:

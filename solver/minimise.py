@@ -18,7 +18,6 @@ from .linear.blocks import Blocks
 from .state import HALF, MODULE_OPTIONS, ONE, Nodes, real
 from .sweeps import Colouring, sweep
 from .terms.base import Term
-from .terms.membrane import Membrane
 
 wp.set_module_options(MODULE_OPTIONS)
 
@@ -40,6 +39,9 @@ _RUNAWAY = 5
 class LinearSolver(Protocol):
     def prepare(self, contacts: Any, count: int) -> bool:
         """Take the present Hessian. False if it cannot be solved."""
+
+    def forget(self) -> None:
+        """Drop whatever depends on which nodes are held, or on earlier contacts."""
 
     def solve(self, solution: Any) -> bool:
         """Write -Hessian⁻¹ · gradient, leaving held nodes at zero. False if it could not."""
@@ -90,18 +92,17 @@ class Minimiser:
         self,
         nodes: Any,
         terms: Sequence[Term],
-        membrane: Membrane,
         contact: Contact,
         blocks: Blocks,
         colouring: Colouring,
         tolerance: Any,
         spare_energy: float,
     ) -> None:
-        """`terms` include the membrane and the contact.
+        """`terms` include the contact.
 
         `tolerance` is a speed for each node, and `spare_energy` the least of the assets' masses times its square.
         """
-        self._nodes, self._terms, self._membrane, self._contact = nodes, terms, membrane, contact
+        self._nodes, self._terms, self._contact = nodes, terms, contact
         self._blocks, self._colouring, self._tolerance = blocks, colouring, tolerance
         self._spare_energy = spare_energy
         self._retreats = 0
@@ -172,9 +173,10 @@ class Minimiser:
         self._figures.zero_()
         self._launch(_measure, self._tolerance, self._figures)
         residual, excess, slope = map(float, self._figures.numpy())
-        # A straight move that turns a triangle also stretches it. A second solve bends the path to undo that.
+        # A straight move that turns an element also stretches it. A second solve bends the path to undo that.
         nodes.gradient.zero_()
-        self._membrane.add_second_order()
+        for term in self._terms:
+            term.add_second_order()
         linear.solve(nodes.bend)
         return residual, excess if math.isfinite(slope) else math.inf, slope
 

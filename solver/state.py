@@ -38,10 +38,12 @@ class Step:
 
 @wp.struct
 class Nodes:
-    """A node is a block of three unknowns. Colliders' vertices are nodes too, and are always held."""
+    """A node is a block of three unknowns: a point, or the turn of a cable's segment. Colliders' are always held."""
 
     mass: wp.array[real]
     held: wp.array[int]
+    is_turn: wp.array[int]
+    spin_up: wp.array[real]  # the acceleration of a turn by a torque
     pull: wp.array[real]  # stiffness of a soft pin [N/m]
     source: wp.array[vec3]  # where a pin or a collider's vertex is at the start of the frame
     target: wp.array[vec3]  # and at its end

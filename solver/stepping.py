@@ -1,7 +1,11 @@
-"""Kernels that open and close a step."""
+"""Opening and closing a step."""
 
+from typing import Any
+
+import numpy as np
 import warp as wp
 
+from ..model.arrays import Floats
 from .state import MODULE_OPTIONS, TWO, ZERO, Nodes, real, vec3
 
 wp.set_module_options(MODULE_OPTIONS)
@@ -16,6 +20,20 @@ def guess(nodes: Nodes):
         nodes.x[i] = wp.lerp(nodes.source[i], nodes.target[i], nodes.step[0].progress)
     else:
         nodes.x[i] = nodes.start[i]
+
+
+def guess_untangled(nodes: Any, own: slice, rest: Floats) -> None:
+    """Start a volume that is inside out from its rest shape, laid over where it is.
+
+    From where it is, each tetrahedron would turn right way out in a direction of its own, which can leave a knot.
+    """
+    x, free = np.array(nodes.x.numpy()), nodes.held.numpy()[own] == 0
+    weights = nodes.mass.numpy()[own] * np.where(free, 1.0, 1e6)
+    here, there = (np.average(points, axis=0, weights=weights) for points in (x[own], rest))
+    u, _, v = np.linalg.svd((x[own] - here).T * weights @ (rest - there))
+    u[:, 2] *= np.linalg.det(u @ v)
+    x[own][free] = (here + (rest - there) @ (u @ v).T)[free]
+    nodes.x.assign(x)
 
 
 @wp.func

@@ -1,5 +1,6 @@
 """One world under way: its state, the size of its steps, and what it reports."""
 
+import dataclasses
 import math
 from dataclasses import dataclass
 from itertools import product
@@ -8,27 +9,19 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from ..model import geometry
 from ..model.arrays import Floats, Ints
-from ..model.cloth import Cloth
 from ..model.colliders import Collider
 from ..model.engine import Diagnostics, Failure
 from ..model.errors import InputError
 from ..model.scene import Scene
 from . import overlap, stepping
-from .contact.term import Contact
+from .energies import Energies
 from .layout import Layout
-from .linear.blocks import Blocks
 from .linear.direct import DirectSolver
 from .linear.iterative import IterativeSolver
 from .minimise import LinearSolver, Minimiser, Outcome
 from .state import Nodes, Step, real, upload, vec3, zeroed
-from .sweeps import Colouring
-from .terms.base import Term
-from .terms.bending import Bending, patch_stencil
-from .terms.drag import Drag
-from .terms.inertia import Inertia
-from .terms.membrane import Membrane
+from .turns import Turns
 
 _MOST_HALVINGS = 6
 _EASY = 15
@@ -56,22 +49,18 @@ class World:
     def __init__(self, scene: Scene, quality: Quality, device: Any, *, iterative: bool) -> None:
         self._scene, self._quality, self._device = scene, quality, device
         layout = self._layout = Layout(scene)
+        self._assets = list(scene.assets)
         nodes = self.nodes = _nodes_of(layout, device)
-        corners = layout.triangles[: layout.soft_triangles]
-        patches = patch_stencil(corners)
-        self.blocks = blocks = Blocks(layout.soft_nodes, [patches], device)
-        self.colouring = colouring = Colouring(blocks)
-        membrane = Membrane(nodes, scene.assets, corners, blocks, colouring)
-        self._bending = Bending(nodes, scene.assets, patches, blocks, colouring)
-        self.contact = Contact(nodes, layout, colouring)
-        self.contact.reset(layout.tangled(layout.points))
-        self.terms: list[Term] = [Inertia(nodes, blocks, colouring), membrane, self._bending, self.contact]
-        if scene.air_density > 0:
-            self.terms.append(Drag(nodes, scene.air_density, corners, blocks, colouring))
-        self._sizes = layout.per_node([_size(asset) for asset in scene.assets], 1.0)
+        self._pin_nodes()
+        energies = self._energies = Energies(nodes, layout)
+        self.terms, self.contact = energies.terms, energies.contact
+        self.blocks, self.colouring = blocks, colouring = energies.blocks, energies.colouring
+        self._turns = {asset: Turns(nodes, layout, energies.segments, asset) for asset in layout.chains}
+        self._mark(layout.points)
+        self._sizes = layout.per_node([asset.size for asset in scene.assets], 1.0)
         tolerance = upload(quality.tolerance * self._sizes, real, device)
-        spare = min(asset.mass * (quality.tolerance * _size(asset)) ** 2 for asset in scene.assets)
-        self.minimiser = Minimiser(nodes, self.terms, membrane, self.contact, blocks, colouring, tolerance, spare)
+        spare = min(asset.mass * (quality.tolerance * asset.size) ** 2 for asset in scene.assets)
+        self.minimiser = Minimiser(nodes, self.terms, self.contact, blocks, colouring, tolerance, spare)
         self._linear: LinearSolver = (
             IterativeSolver(nodes, blocks, colouring) if iterative else DirectSolver(nodes, blocks)
         )
@@ -82,6 +71,18 @@ class World:
         self._driven = False
         self._sunk: dict[tuple[int, int], str] = {}
         self._failures: list[Failure] = []
+
+    def _pin_nodes(self) -> None:
+        layout = self._layout
+        held = layout.per_node([0.0 if asset.pin is None else asset.pin >= 1 for asset in self._assets])
+        held[layout.soft_nodes :] = 1
+        held[layout.segments[:, 2]] = held[layout.segments[:, :2]].all(axis=1)
+        self.nodes.held.assign(held.astype(np.int32))
+        self.nodes.pull.assign(layout.per_node([asset.soft_pin_stiffness() for asset in self._assets]))
+
+    def _mark(self, points: Floats) -> None:
+        self.contact.mark(self._layout.tangled(points))
+        self._inverted = self._layout.inverted(points)
 
     def step(self) -> None:
         if self._failures:
@@ -114,8 +115,8 @@ class World:
 
     def _note_sunk_pins(self) -> None:
         """Pins and colliders both go where they are told, so contact cannot keep them apart."""
-        for (asset, cloth), (index, collider) in product(enumerate(self._scene.assets), enumerate(self._colliders)):
-            if (asset, index) not in self._sunk and (note := overlap.sunk_pins(cloth, self.positions(asset), collider)):
+        for (asset, own), (index, collider) in product(enumerate(self._assets), enumerate(self._colliders)):
+            if (asset, index) not in self._sunk and (note := overlap.sunk_pins(own, self.positions(asset), collider)):
                 self._sunk[asset, index] = f"from frame {self._frame}, {note}"
 
     def begin_step(self, duration: float, progress: float) -> Any:
@@ -132,11 +133,17 @@ class World:
         for term in self.terms:
             term.begin_step()
         wp.launch(stepping.guess, len(self.nodes.x), [self.nodes], device=self._device)
+        for asset in self._inverted:
+            stepping.guess_untangled(self.nodes, self._layout.nodes_of(asset), self._assets[asset].rest_points)
+            self._energies.tetrahedra.start_from_rest(self._layout.nodes_of(asset))
         return step
 
     def _accept(self, duration: float, outcome: Outcome) -> None:
-        self.contact.finish_step()
+        for term in self.terms:
+            term.finish_step()
         wp.launch(stepping.accept, len(self.nodes.x), [self.nodes], device=self._device)
+        if self._inverted and self._layout.inverted(points := self.nodes.start.numpy()) != self._inverted:
+            self._mark(points)
         self._steps += 1
         self._last_duration = duration
         self._residual = outcome.residual / duration
@@ -159,33 +166,76 @@ class World:
             moves = np.nan_to_num(np.linalg.norm(self.nodes.direction.numpy()[: layout.soft_nodes], axis=1), nan=np.inf)
             worst, cause = np.argsort(-moves, kind="stable"), "the solver did not reach its tolerance"
         body = int(layout.body[worst[0]])
-        vertices = worst[layout.body[worst] == body][:5] - layout.starts[body]
+        vertices = layout.nearest_vertices(worst[layout.body[worst] == body])[:5]
         x, y, z = map(float, self.positions(body)[vertices[0]])
         name = self._scene.assets[body].name
         self._failures.append(Failure(self._frame, name, tuple(map(int, vertices)), (x, y, z), cause))
 
     def positions(self, asset: int) -> Floats:
-        return np.asarray(self.nodes.start.numpy()[self._layout.nodes_of(asset)] + self._layout.centre)
+        return np.asarray(self.nodes.start.numpy()[self._layout.vertices_of(asset)] + self._layout.centre)
 
     def velocities(self, asset: int) -> Floats:
-        return np.array(self.nodes.velocity.numpy()[self._layout.nodes_of(asset)])
+        return np.array(self.nodes.velocity.numpy()[self._layout.vertices_of(asset)])
 
-    def set_state(self, asset: int, positions: Floats, velocities: Floats) -> None:
-        """Also clears the history of contacts and any failure. Pins now hold where their vertices are put."""
-        cloth, own = self._scene.assets[asset], self._layout.nodes_of(asset)
-        _check_points(cloth.name, len(cloth.points), positions, velocities)
-        start, velocity = np.array(self.nodes.start.numpy()), np.array(self.nodes.velocity.numpy())
-        start[own], velocity[own] = positions - self._layout.centre, velocities
-        source = np.array(self.nodes.source.numpy())
+    def orientations(self, asset: int) -> Floats:
+        return self._turns[asset].orientations()
+
+    def angular_velocities(self, asset: int) -> Floats:
+        """Of a cable's segments, in the world's axes [rad/s]."""
+        return self._turns[asset].angular_velocities()
+
+    def set_state(
+        self,
+        asset: int,
+        positions: Floats,
+        velocities: Floats,
+        orientations: Floats | None = None,
+        angular_velocities: Floats | None = None,
+    ) -> None:
+        """Also clears the history of contacts and any failure. Pins now hold where their vertices are put.
+
+        The positions decide which way a cable's segments point, so the last two only give their roll and spin.
+        """
+        own, nodes = self._layout.nodes_of(asset), self.nodes
+        _check_points(self._assets[asset].name, len(self._assets[asset].points), positions, velocities)
+        start, velocity, source = (np.array(array.numpy()) for array in (nodes.start, nodes.velocity, nodes.source))
+        if asset in self._turns:
+            self._turns[asset].write(start, velocity, positions, velocities, orientations, angular_velocities)
+        else:
+            start[own], velocity[own] = positions - self._layout.centre, velocities
         source[own] = self._targets[own] = start[own]
-        self.nodes.source.assign(source)
-        self.nodes.start.assign(start)
-        self.nodes.velocity.assign(velocity)
-        self.contact.reset(self._layout.tangled(start))
-        self._bending.forget()
+        nodes.source.assign(source)
+        nodes.start.assign(start)
+        nodes.velocity.assign(velocity)
+        self._mark(start)
+        for term in self.terms:
+            term.forget()
+        self._linear.forget()
         self._last_duration = self._quiet_time = 0.0
         self._halvings = 0
         self._failures.clear()
+
+    def pins(self, asset: int) -> Floats:
+        """The pin weight of each vertex."""
+        own = self._assets[asset]
+        return np.zeros(len(own.points)) if own.pin is None else np.array(own.pin, float)
+
+    def set_pins(self, asset: int, weights: Floats) -> None:
+        """Grasp or release. A new pin holds its vertex where it is."""
+        own, before = self._assets[asset], self.pins(asset)
+        if np.shape(weights) != before.shape or not ((weights >= 0) & (weights <= 1)).all():
+            raise InputError(f"{own.name}: give one pin weight from 0 to 1 for each of its {len(before)} vertices")
+        if np.array_equal(weights, before):
+            return
+        was_free = (self.nodes.held.numpy() == 0) & (self.nodes.pull.numpy() == 0)
+        self._assets[asset] = dataclasses.replace(own, pin=np.array(weights, float), pin_targets=None)
+        self._pin_nodes()
+        source = np.array(self.nodes.source.numpy())
+        source[was_free] = self._targets[was_free] = self.nodes.start.numpy()[was_free]
+        self.nodes.source.assign(source)
+        self.contact.relist()
+        self._linear.forget()
+        self._quiet_time = 0.0
 
     def move_collider(self, index: int, collider: Collider) -> None:
         own = self._layout.nodes_of(len(self._scene.assets) + index)
@@ -193,10 +243,14 @@ class World:
         self._colliders[index] = collider
 
     def move_pins(self, asset: int, vertices: Ints, targets: Floats) -> None:
-        cloth = self._scene.assets[asset]
-        if not np.isin(vertices, cloth.pinned).all():
-            raise InputError(f"{cloth.name}: only pinned vertices can be moved; give these a pin weight")
-        self._move(self._layout.starts[asset] + vertices, targets - self._layout.centre, cloth.name)
+        own = self._assets[asset]
+        if not np.isin(vertices, own.pinned).all():
+            raise InputError(f"{own.name}: only pinned vertices can be moved; give these a pin weight")
+        self._move(self._layout.starts[asset] + vertices, targets - self._layout.centre, own.name)
+
+    def turn_clamps(self, asset: int, angles: Floats) -> None:
+        which, moves = self._turns[asset].drive(angles)
+        self._move(which, self._targets[which] + moves, self._assets[asset].name)
 
     def _move(self, which: slice | Ints, targets: Floats, name: str) -> None:
         _check_points(name, len(self._targets[which]), targets)
@@ -206,8 +260,9 @@ class World:
 
     def diagnostics(self) -> Diagnostics:
         assets = len(self._scene.assets)
+        weights = self.nodes.mass.numpy() * (self.nodes.is_turn.numpy() == 0)
         return Diagnostics(
-            masses=tuple(map(float, np.bincount(self._layout.body, self.nodes.mass.numpy())[:assets])),
+            masses=tuple(map(float, np.bincount(self._layout.body, weights)[:assets])),
             self_contact=self._scene.self_collision,
             converged=None if self._quality.preview and not self._failures else not self._failures,
             residual=self._residual,
@@ -230,17 +285,17 @@ def _check_points(name: str, count: int, *arrays: Floats) -> None:
             raise InputError(f"{name}: got values of shape {np.shape(array)}; give finite ones of shape ({count}, 3)")
 
 
-def _size(cloth: Cloth) -> float:
-    return float(np.linalg.norm(np.ptp(cloth.rest_points, axis=0)))
-
-
 def _nodes_of(layout: Layout, device: Any) -> Any:
-    assets = layout.scene.assets
     nodes = zeroed(Nodes, len(layout.points), device, step=1, energy=1)
-    areas = [geometry.vertex_areas(asset.rest_points, asset.triangles) for asset in assets]
-    nodes.mass.assign(layout.per_node([a.material.areal_density * area for a, area in zip(assets, areas, strict=True)]))
-    nodes.held.assign(layout.per_node([a.pin is not None and a.pin >= 1 for a in assets], 1.0).astype(np.int32))
-    nodes.pull.assign(layout.per_node([asset.soft_pin_stiffness() for asset in assets]))
+    mass, spin_up = layout.per_node([body.mass for body in layout.bodies]), np.zeros(len(layout.points))
+    for asset, chain in layout.chains.items():
+        turns = layout.segments[layout.segments_of(asset), 2]
+        mass[turns] = chain.turn_masses
+        if (torques := chain.cable.torques) is not None:
+            spin_up[turns[: len(torques)]] = torques / (chain.arm * mass[turns[: len(torques)]])
+    nodes.mass.assign(mass)
+    nodes.spin_up.assign(spin_up)
+    nodes.is_turn.assign(np.isin(np.arange(len(mass)), layout.segments[:, 2]).astype(np.int32))
     for positions in (nodes.source, nodes.target, nodes.start, nodes.x):
         positions.assign(layout.points)
     return nodes

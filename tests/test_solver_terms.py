@@ -5,11 +5,13 @@ import dataclasses
 import numpy as np
 import pytest
 import warp as wp
-from drapelab.model import meshing
+from drapelab.model import cable_shapes, meshing, volume_meshing
+from drapelab.model.cable import Cable, Plug
 from drapelab.model.cloth import Cloth
 from drapelab.model.colliders import Collider, Plane
-from drapelab.model.materials import Fabric
-from drapelab.model.scene import Scene
+from drapelab.model.materials import CableMaterial, Fabric, VolumeMaterial
+from drapelab.model.scene import Attachment, Scene, Sites
+from drapelab.model.volume import Volume
 from drapelab.solver.engine import VbdEngine
 from drapelab.solver.linear.direct import DirectSolver
 from drapelab.solver.linear.iterative import IterativeSolver
@@ -19,6 +21,8 @@ WOVEN = Fabric(
     warp_stiffness=2000, weft_stiffness=500, shear_stiffness=30, warp_bending=4e-5, weft_bending=1e-5,
 )  # fmt: skip
 TERMS = ["Inertia", "Membrane", "Bending", "Contact", "Drag"]
+SOLID_TERMS = ["Tetrahedra", "Segments", "Joints", "Springs", "Drag", "Inertia"]
+CASES = [("cloth", name) for name in TERMS] + [("solids", name) for name in SOLID_TERMS]
 
 
 def busy_world(noise=4e-4, vertices=50):
@@ -43,6 +47,33 @@ def busy_world(noise=4e-4, vertices=50):
     world.contact.detect()
     world.contact.press(0.5, stiffen=False)
     return world, x, free
+
+
+def solid_world(noise=2e-3):
+    """A block tied to a cable that has a clamp, a plug, a weld and a torque, part-way through a step."""
+    rng = np.random.default_rng(3)
+    points, tetrahedra = volume_meshing.cuboid((0.05, 0.04, 0.03), edge_refinement=2)
+    gel = VolumeMaterial(youngs_modulus=1e4, poissons_ratio=0.4)
+    block = Volume(name="block", material=gel, points=points, rest_points=points, tetrahedra=tetrahedra)
+    coil = cable_shapes.coil(0.04, 0.02, 1, 8) + np.array([0.2, 0, 0])
+    both = np.vstack([coil, coil[4] + np.outer(np.arange(3), [0, 0.02, 0.01])])
+    cord = CableMaterial(thickness=0.004, stretch_stiffness=1e6, shear_stiffness=3e5, twist_stiffness=2e5)
+    cable = Cable(
+        name="cable", material=cord, points=both, rest_points=both, counts=(9, 3), pin=(np.arange(12) < 2) * 1.0,
+        welds=np.array([[4, 9]]), plugs=(Plug(vertex=8, mass=1e-4, length=0.02, radius=0.003),),
+        torques=np.full(10, 1e-4),
+    )  # fmt: skip
+    first = Sites(asset=0, vertices=tetrahedra[:1], weights=np.array([[0.1, 0.2, 0.3, 0.4]]))
+    tie = Attachment(first=first, second=Sites(asset=1, vertices=np.array([[10, 11]])), stiffness=50.0, damping=0.2)
+    world = VbdEngine("cpu").build(Scene(assets=(block, cable), attachments=(tie,), wind=(1, 2, 3)))
+    world.begin_step(0.01, 1.0)
+    free = world.nodes.held.numpy() == 0
+    x = world.nodes.x.numpy()
+    x[free] += rng.normal(0, noise, (free.sum(), 3))
+    return world, x, free
+
+
+WORLDS = {"cloth": busy_world, "solids": solid_world}
 
 
 def term_of(world, name):
@@ -86,9 +117,9 @@ def central_difference(function, x, direction, step=1e-9):
     return (ahead - behind) / (2 * step)
 
 
-@pytest.mark.parametrize("name", TERMS)
-def test_gradient_is_the_slope_of_the_energy(name):
-    world, x, free = busy_world()
+@pytest.mark.parametrize(("kind", "name"), CASES)
+def test_gradient_is_the_slope_of_the_energy(kind, name):
+    world, x, free = WORLDS[kind]()
     term = term_of(world, name)
     found = gradient(world, term)[free]
     expected = np.zeros_like(x)
@@ -101,9 +132,9 @@ def test_gradient_is_the_slope_of_the_energy(name):
     assert np.abs(found - expected[free]).max() < 1e-4 * np.abs(expected).max()
 
 
-@pytest.mark.parametrize("name", TERMS)
-def test_sweeps_see_the_same_gradient(name):
-    world, _, free = busy_world()
+@pytest.mark.parametrize(("kind", "name"), CASES)
+def test_sweeps_see_the_same_gradient(kind, name):
+    world, _, free = WORLDS[kind]()
     term = term_of(world, name)
     expected = gradient(world, term)[free]
     world.nodes.gradient.zero_()
@@ -124,6 +155,40 @@ def test_hessian_is_the_slope_of_the_gradient(name, error):
     found = (matrix @ direction.ravel()).reshape(-1, 3)[free]
     assert np.linalg.norm(found - expected) < max(error, 1e-4) * np.linalg.norm(expected)
     assert np.linalg.eigvalsh(matrix)[0] > -1e-9 * np.abs(matrix).max()
+
+
+@pytest.mark.parametrize("name", SOLID_TERMS)
+def test_hessians_of_volumes_and_cables_are_exact_near_rest_and_never_indefinite(name):
+    world, x, free = solid_world(noise=1e-7)
+    term = term_of(world, name)
+    direction = np.random.default_rng(0).normal(size=x.shape) * free[:, None]
+    expected = central_difference(lambda: gradient(world, term), x, direction)[free]
+    gradient(world, term)
+    found = (dense(world, with_contacts=False) @ direction.ravel()).reshape(-1, 3)[free]
+    assert np.linalg.norm(found - expected) < 1e-3 * np.linalg.norm(expected)
+    x += 0.01 * direction
+    gradient(world, term)
+    matrix = dense(world, with_contacts=False)
+    assert np.linalg.eigvalsh(matrix)[0] > -1e-7 * np.abs(matrix).max()
+
+
+@pytest.mark.parametrize("height", [0.15, 0.0, -0.7])
+def test_crushed_and_inverted_tetrahedra_push_back_with_the_slope_of_their_energy(height):
+    world, x, free = solid_world(noise=2e-4)
+    x[:, 2] *= height
+    term = term_of(world, "Tetrahedra")
+    direction = np.random.default_rng(0).normal(size=x.shape) * free[:, None]
+    expected = central_difference(lambda: energy(world, term), x, direction, 1e-7)
+    assert (gradient(world, term) * direction).sum() == pytest.approx(expected, rel=1e-4)
+
+
+def test_collapsed_tetrahedra_and_segments_give_finite_derivatives():
+    world, x, _ = solid_world()
+    x[:] = 0
+    world.minimiser.linearise()
+    assert np.isfinite(world.minimiser.energy())
+    assert np.isfinite(world.nodes.gradient.numpy()).all()
+    assert np.isfinite(world.blocks.values.numpy()).all()
 
 
 def test_crushed_triangles_push_back_with_the_slope_of_their_energy():

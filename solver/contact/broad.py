@@ -232,16 +232,22 @@ class BroadPhase:
         centres = (corners.min(axis=1) + corners.max(axis=1)) / 2
         groups = [group for group in np.split(np.arange(len(centres)), [soft_triangles]) if len(group)]
         self._trees = [_build(centres[group], group, self._device) for group in groups]
-        self._against = self._trees if soft_on_soft else self._trees[1:]
+        self._against = self._trees[0 if soft_on_soft else 1 :] if soft_triangles else []
         self._points = wp.zeros(len(nodes.x), dtype=Box, device=self._device)
         self._count = wp.zeros(1, dtype=int, device=self._device)
-        self.pairs = wp.zeros(16 * soft_triangles, dtype=wp.vec2i, device=self._device)
+        self.pairs = wp.zeros(16 * soft_triangles + 1, dtype=wp.vec2i, device=self._device)
         self._found = 0
         self._way = wp.full((len(nodes.x), 2), vec3(np.inf), dtype=vec3, device=self._device)
         self._strayed = wp.zeros(3, dtype=int, device=self._device)
 
+    def forget(self) -> None:
+        """Search anew the next time."""
+        self._way.fill_(vec3(np.inf))
+
     def search(self) -> int:
         """Fill `pairs`, and tell how many there are."""
+        if not self._against:
+            return 0
         nodes, surface, device, soft = self._nodes, self._surface, self._device, self._trees[0]
         self._strayed.zero_()
         wp.launch(_compare, len(self._points), [nodes, surface, self._way, self._strayed], device=device)
@@ -264,6 +270,6 @@ class BroadPhase:
             if count <= len(self.pairs):
                 return count
             if len(self.pairs) > _MOST_PAIRS * len(surface.corners):
-                self._way.fill_(vec3(np.inf))
+                self.forget()
                 raise TooManyPairsError
             self.pairs = wp.zeros(4 * count, dtype=wp.vec2i, device=device)

@@ -74,17 +74,20 @@ def _at(nodes: Nodes, i: int, time: real):
 
 @wp.func
 def _margins(surface: Surface, four: wp.vec4i, edges: bool):
-    """The pair's thickness, and how far beyond it the pair is listed."""
+    """The pair's core, its thickness, and how far beyond them it is listed."""
+    core = surface.core[four[0]] + surface.core[four[3]]
     thickness = surface.skin[four[0]] + surface.skin[four[3]]
     lookout = surface.lookout[four[0]] + surface.lookout[four[3]]
     if surface.part[four[0]] == surface.part[four[3]]:
-        # Neighbours in a thick fabric are closer than its thickness even at rest.
+        # Neighbours in a thick fabric or cable are closer than its thickness even at rest.
         rest = gather(surface.rest, four)
         _, away = closest(rest, edges)
         at_rest = wp.length(away)
-        thickness = wp.min(thickness, HALF * at_rest)
+        share = wp.min(wp.where(core > ZERO, real(0.9), HALF) * at_rest / (core + thickness), ONE)
+        core *= share
+        thickness *= share
         lookout = wp.min(lookout, real(0.2) * at_rest)
-    return thickness, lookout
+    return core, thickness, lookout
 
 
 @wp.func
@@ -132,20 +135,21 @@ def find_impacts(nodes: Nodes, surface: Surface, pairs: wp.array[wp.vec2i], impa
     four = _nodes_of(surface, pair)
     start = gather(nodes.safe, four)
     end = gather(nodes.x, four)
-    core = surface.core[four[0]] + surface.core[four[3]]
-    far = core + surface.skin[four[0]] + surface.skin[four[3]] + surface.lookout[four[0]] + surface.lookout[four[3]]
+    far = ZERO
+    for k in range(0, 4, 3):
+        far += surface.core[four[k]] + surface.skin[four[k]] + surface.lookout[four[k]]
     _weights, away = closest(start, edges)
     distance = wp.length(away)
     if distance < _TOUCHING or _is_tangled(surface, four, edges):
         return
+    if distance > far and _clear_until(start, end, away / distance, edges, far) == ONE:
+        return
+    core, thickness, _ = _margins(surface, four, edges)
+    if thickness < _TOUCHING:
+        return
     if distance < core + _TOUCHING:
         # It starts inside a sphere or a capsule. The way out is known, as long as it does not pass the middle.
         core = real(0.9) * distance
-    if distance > far and _clear_until(start, end, away / distance, edges, far) == ONE:
-        return
-    thickness, _ = _margins(surface, four, edges)
-    if thickness < _TOUCHING:
-        return
 
     # Conservative advancement: go on for as long as the present closest points' plane separates the two.
     gap = distance - core
@@ -199,8 +203,7 @@ def list_contacts(
     now = start + time * (gather(nodes.x, four) - start)
     weights, away = closest(now, edges)
     distance = wp.length(away)
-    core = surface.core[four[0]] + surface.core[four[3]]
-    thickness, lookout = _margins(surface, four, edges)
+    core, thickness, lookout = _margins(surface, four, edges)
     if not collides and distance > core + thickness + lookout:
         return
     if not collides and not _is_nearest(nodes, surface, pair, four, weights, away, time):
@@ -214,11 +217,19 @@ def list_contacts(
     for k in range(4):
         cushion += wp.abs(weights[k]) * surface.cushion[four[k]]
     thickness += wp.min(cushion, lookout)
-    bearing = ZERO
+    near = ZERO
+    far = ZERO
     for k in range(4):
         if nodes.held[four[k]] == 0:
-            bearing = wp.max(bearing, surface.bearing[four[k]])
+            if surface.body[four[k]] == surface.body[four[0]]:
+                near = wp.max(near, surface.bearing[four[k]])
+            else:
+                far = wp.max(far, surface.bearing[four[k]])
             found.following[4 * c + k] = wp.atomic_exch(found.head, four[k], 4 * c + k)
+    bearing = wp.max(near, far)
+    if near * far > ZERO:
+        # A solid's stiffness would make the cloth that it touches needlessly hard to solve.
+        bearing = wp.min(bearing, real(10.0) * wp.min(near, far))
     found.nodes[c] = four
     found.weights[c] = weights
     found.normal[c] = normal

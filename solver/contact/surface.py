@@ -8,8 +8,6 @@ import warp as wp
 from scipy.sparse.csgraph import connected_components
 
 from ...model import geometry
-from ...model.arrays import Floats
-from ...model.materials import STANDARD_GRAVITY
 from ..layout import Layout
 from ..state import real, upload, vec3
 
@@ -17,11 +15,6 @@ OWNS_VERTEX = wp.constant(1)
 OWNS_EDGE = wp.constant(8)
 HAS_FACE = wp.constant(64)
 
-_SINKING = 0.1, 0.005
-"""How far a node sinks into a contact under its own weight, at most: in thicknesses, and in edge lengths."""
-_CUSHION = 0.06
-"""In edge lengths: what the thickness grows to while a contact slides fast. Facets that scrape over each other at a
-hundredth of their size need three times the iterations. At rest the cushion is gone."""
 _LOOKOUT = 0.1
 """In edge lengths: pairs this far beyond touching are already known to the line search."""
 
@@ -37,7 +30,7 @@ class Surface:
     part: wp.array[int]  # nodes that edges join
     rest: wp.array[vec3]
     core: wp.array[real]
-    skin: wp.array[real]  # half the material's thickness
+    skin: wp.array[real]  # the depth of the layer that gives
     cushion: wp.array[real]  # added to the skin while the node slides
     most_cushion: wp.array[real]
     lookout: wp.array[real]
@@ -54,7 +47,7 @@ def _first_uses(keys: Any) -> Any:
     return first.reshape(keys.shape)
 
 
-def surface_of(layout: Layout, mass: Floats, device: Any) -> Any:
+def surface_of(layout: Layout, device: Any) -> Any:
     scene, triangles, count = layout.scene, layout.triangles, len(layout.points)
     edges, facing = geometry.edge_table(triangles)
     across = geometry.facing_corners(triangles)
@@ -63,14 +56,15 @@ def surface_of(layout: Layout, mass: Floats, device: Any) -> Any:
     features = _first_uses(triangles) @ (OWNS_VERTEX * bits) + (_first_uses(facing) & real_edges) @ (OWNS_EDGE * bits)
     both = np.concatenate([edges, edges[:, ::-1]])
     rings = scipy.sparse.csr_matrix((np.ones(len(both)), (both[:, 0], both[:, 1])), shape=(count, count))
-    rest = layout.points.copy()
-    rest[: layout.soft_nodes] = np.concatenate([asset.rest_points for asset in scene.assets])
+    rest, bodies = layout.points.copy(), layout.bodies
+    for start, body in zip(layout.starts, bodies, strict=False):
+        rest[start : start + len(body.rest)] = body.rest
+    links = np.concatenate([edges, *(body.links + start for start, body in zip(layout.starts, bodies, strict=False))])
+    joined = scipy.sparse.csr_matrix((np.ones(len(links)), tuple(links.T)), shape=(count, count))
     friction = [asset.material.friction for asset in scene.assets] + [c.friction for c in scene.colliders]
-    thickness = layout.per_node([asset.material.thickness for asset in scene.assets])
-    edge = layout.per_node([asset.edge_length for asset in scene.assets])
-    soft = slice(layout.soft_nodes)
-    weights = np.zeros(count)
-    weights[soft] = np.maximum(1 / _SINKING[0], thickness[soft] / (_SINKING[1] * edge[soft]))
+    lookout = layout.per_node([_LOOKOUT * asset.edge_length / 2 for asset in scene.assets])
+    # No move of a node that cannot touch outdates the search for pairs.
+    lookout[np.bincount(triangles.ravel(), minlength=count) == 0] = 1e30
 
     surface = Surface()
     surface.corners = upload(triangles, wp.vec3i, device)
@@ -79,15 +73,15 @@ def surface_of(layout: Layout, mass: Floats, device: Any) -> Any:
     surface.ring_start = upload(rings.indptr, int, device)
     surface.ring = upload(rings.indices, int, device)
     surface.body = upload(layout.body, int, device)
-    surface.part = upload(connected_components(rings, directed=False)[1], int, device)
+    surface.part = upload(connected_components(joined, directed=False)[1], int, device)
     surface.rest = upload(rest, vec3, device)
     surface.core = upload(layout.core, real, device)
-    surface.skin = upload(thickness / 2, real, device)
-    surface.lookout = upload(_LOOKOUT * edge / 2, real, device)
-    surface.most_cushion = upload(np.maximum(_CUSHION * edge - thickness, 0) / 2, real, device)
+    surface.skin = upload(layout.per_node([body.skin for body in bodies]), real, device)
+    surface.lookout = upload(lookout, real, device)
+    surface.most_cushion = upload(layout.per_node([body.cushion for body in bodies]), real, device)
     surface.cushion = wp.zeros(count, dtype=real, device=device)
     surface.friction = upload(np.array(friction)[layout.body], real, device)
-    surface.least_bearing = upload(weights * STANDARD_GRAVITY * mass, real, device)
+    surface.least_bearing = upload(layout.per_node([body.bearing for body in bodies]), real, device)
     surface.bearing = wp.clone(surface.least_bearing)
     surface.tangled = wp.zeros(count, dtype=int, device=device)
     surface.self_collision = int(scene.self_collision)

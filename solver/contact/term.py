@@ -9,15 +9,16 @@ from ...model.arrays import Floats, Ints
 from ..layout import Layout
 from ..state import real, vec3
 from ..sweeps import Colouring
+from ..terms.base import Term
 from . import narrow, pairs, response
 from .broad import BroadPhase
 from .surface import surface_of
 
 
-class Contact:
+class Contact(Term):
     def __init__(self, nodes: Any, layout: Layout, colouring: Colouring) -> None:
         self._nodes, self._colouring, self._device = nodes, colouring, nodes.x.device
-        self._surface = surface_of(layout, nodes.mass.numpy(), self._device)
+        self._surface = surface_of(layout, self._device)
         soft_on_soft = layout.scene.self_collision or len(layout.scene.assets) > 1
         self._broad = BroadPhase(nodes, self._surface, layout.soft_triangles, soft_on_soft)
         self.contacts, self._spare, self._saved = (self._allocate(4 * layout.soft_nodes) for _ in range(3))
@@ -38,13 +39,20 @@ class Contact:
         arguments = [self._nodes, self._surface, self.contacts, *more]
         wp.launch(kernel, self.count if count is None else count, arguments, device=self._device)
 
-    def reset(self, tangled: Ints) -> None:
-        """Forget all history."""
+    def mark(self, tangled: Ints) -> None:
+        """Take the marks of `Layout.tangled`."""
         self._surface.tangled.assign(tangled.astype(np.int32))
+
+    def forget(self) -> None:
+        self._broad.forget()
         self._surface.bearing.assign(self._surface.least_bearing)
         self._surface.cushion.zero_()
         self.contacts.head.fill_(-1)
         self.count = 0
+
+    def relist(self) -> None:
+        """Note that other nodes are held now: pairs that were all held have not been searched for."""
+        self._broad.forget()
 
     def detect(self, *, keep: bool = False) -> float:
         """List the contacts anew. Returns the share of the way from `safe` to `x` that is free of collisions.

@@ -94,8 +94,12 @@ class DirectSolver:
         wp.launch(supernodal.factorise, 1, [self._factor, self._flag], device="cpu")
         return bool(self._flag.numpy()[0])
 
+    def forget(self) -> None:
+        self._factor = None
+
     def solve(self, solution: Any) -> bool:
         """Write -Hessian⁻¹ · gradient."""
+        solution.zero_()
         if self._factor is None:
             return True
         size = len(self._order)

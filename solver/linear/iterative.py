@@ -156,6 +156,9 @@ class IterativeSolver:
         self._graphs = [*[entry for entry in self._graphs if entry[0] is not contacts][-2:], *known]
         return True
 
+    def forget(self) -> None:
+        """It keeps nothing of the kind."""
+
     def _capture(self, contacts: Any) -> Any:
         with wp.ScopedCapture(device=self._device, force_module_load=False) as capture:
             for _ in range(_ROUND):

@@ -1,6 +1,7 @@
 """What the minimiser asks of a term of the energy."""
 
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 import warp as wp
@@ -11,22 +12,35 @@ from ..state import upload
 from ..sweeps import Colouring
 
 
-class Term(Protocol):
+class Term(ABC):
     """Each method works at `nodes.x` and adds to what the other terms left."""
 
+    @abstractmethod
     def begin_step(self) -> None:
         """Note what the term needs to know of the start of the step."""
 
+    @abstractmethod
     def add_energy(self) -> None: ...
 
+    @abstractmethod
     def linearise(self) -> None:
         """Add the gradient, and a positive semi-definite Hessian."""
 
+    @abstractmethod
     def add_local(self, colour: int) -> None:
         """Add the gradient and their own Hessian block for the nodes of one colour."""
 
+    def add_second_order(self) -> None:  # noqa: B027
+        """Add to the gradient the force of the strain that `nodes.direction` causes by turning elements."""
 
-class ElementTerm:
+    def finish_step(self) -> None:  # noqa: B027
+        """Keep what the next step needs of this one."""
+
+    def forget(self) -> None:  # noqa: B027
+        """Drop that, after the state was written from outside."""
+
+
+class ElementTerm(Term):
     """A term that is a sum over elements with a fixed number of nodes each.
 
     A subclass names four kernels. Each takes the nodes and the term's data; the last two also take the matrix's slots
@@ -34,6 +48,7 @@ class ElementTerm:
     """
 
     kernels: tuple[Any, Any, Any, Any]
+    second_order: Any = None
 
     def __init__(self, nodes: Any, data: Any, stencil: Ints, blocks: Blocks, colouring: Colouring) -> None:
         self._arguments = [nodes, data]
@@ -58,3 +73,7 @@ class ElementTerm:
 
     def add_local(self, colour: int) -> None:
         self._launch(self.kernels[3], self._corners[colour], count=len(self._corners[colour]))
+
+    def add_second_order(self) -> None:
+        if self.second_order is not None:
+            self._launch(self.second_order)

@@ -182,7 +182,8 @@ class Bending(ElementTerm):
     def __init__(self, nodes: Any, cloths: Sequence[Cloth], stencil: Ints, blocks: Blocks, colours: Colouring) -> None:
         device = nodes.x.device
         counts = [len(cloth.triangles) for cloth in cloths]
-        rest = np.concatenate([cloth.rest_points for cloth in cloths])
+        rest = np.zeros((len(nodes.x), 3))
+        rest[stencil[:, :3]] = np.concatenate([cloth.rest_points[cloth.triangles] for cloth in cloths])
         hinged = stencil[:, 3:] >= 0
         own = geometry.triangle_areas(rest, stencil[:, :3])[:, None]
         flaps = np.stack([geometry.triangle_areas(rest, stencil[:, [k, (k + 1) % 3, (k + 2) % 3]]) for k in (3, 4, 5)])
@@ -200,5 +201,5 @@ class Bending(ElementTerm):
         super().__init__(nodes, data, stencil, blocks, colours)
 
     def forget(self) -> None:
-        """Drop the count of turns, after the state was written from outside."""
+        """Drop the count of turns."""
         self._arguments[1].start_angle.zero_()

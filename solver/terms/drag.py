@@ -1,13 +1,16 @@
-"""Air pressure on each face, from the speed of the air along its normal."""
+"""Air pressure, from the speed of the air along each face's normal and across each segment of a cable."""
 
 from typing import Any
 
+import numpy as np
 import warp as wp
 
-from ...model.arrays import Ints
+from ...model.cable import Cable
 from ...model.scene import DRAG_COEFFICIENT
+from ...model.volume import Volume
+from ..layout import Layout
 from ..linear.blocks import Blocks
-from ..state import MODULE_OPTIONS, TWO, ZERO, Nodes, mat33, real, upload, vec3
+from ..state import HALF, MODULE_OPTIONS, TINY, ZERO, Nodes, identity, mat33, real, upload, vec3
 from ..sweeps import Colouring
 from .base import ElementTerm
 
@@ -16,39 +19,53 @@ wp.set_module_options(MODULE_OPTIONS)
 
 @wp.struct
 class Faces:
-    corners: wp.array[wp.vec3i]
-    pressure: real  # at 1 m/s
-    normal: wp.array[vec3]  # fixed within a step, which gives the drag a potential
+    corners: wp.array[wp.vec3i]  # a segment's third is -1
+    pressure: wp.array[real]  # at 1 m/s; for a segment, times its width
+    axis: wp.array[vec3]  # the normal or the tangent: fixed within a step, which gives the drag a potential
     drag: wp.array[real]  # force on one corner at 1 m/s
 
 
 @wp.func
-def _air_speed(nodes: Nodes, data: Faces, t: int, node: int):
+def _flow(nodes: Nodes, data: Faces, t: int, node: int):
+    """The part of a corner's velocity through the air that meets resistance."""
     step = nodes.step[0]
-    return wp.dot((nodes.x[node] - nodes.origin[node]) / step.lever - step.wind, data.normal[t])
+    velocity = (nodes.x[node] - nodes.origin[node]) / step.lever - step.wind
+    axial = wp.dot(velocity, data.axis[t]) * data.axis[t]
+    return wp.where(data.corners[t][2] < 0, velocity - axial, axial)
 
 
 @wp.func
 def _add(nodes: Nodes, data: Faces, t: int, node: int, blocks: wp.array[mat33]):
-    speed = _air_speed(nodes, data, t, node)
-    viscosity = data.drag[t] * wp.abs(speed)
-    normal = data.normal[t]
-    wp.atomic_add(nodes.gradient, node, viscosity * speed * normal)
-    wp.atomic_add(blocks, node, wp.outer(TWO * viscosity / nodes.step[0].lever * normal, normal))
+    flow = _flow(nodes, data, t, node)
+    speed = wp.length(flow)
+    resisted = wp.outer(data.axis[t], data.axis[t])
+    if data.corners[t][2] < 0:
+        resisted = identity() - resisted
+    wp.atomic_add(nodes.gradient, node, data.drag[t] * speed * flow)
+    viscosity = data.drag[t] / nodes.step[0].lever
+    wp.atomic_add(blocks, node, viscosity * speed * resisted + wp.outer(viscosity / (speed + TINY) * flow, flow))
+
+
+@wp.func
+def _side(nodes: Nodes, tail: int, head: int):
+    """At the start of the step, and where a second-order step needs it: at its end."""
+    side = nodes.start[head] - nodes.start[tail]
+    ahead = wp.where(nodes.step[0].memory > ZERO, nodes.step[0].duration, ZERO)
+    return side, side + ahead * (nodes.velocity[head] - nodes.velocity[tail])
 
 
 @wp.kernel
 def _begin(nodes: Nodes, data: Faces):
     t = wp.tid()
     c = data.corners[t]
-    first = nodes.start[c[1]] - nodes.start[c[0]]
-    second = nodes.start[c[2]] - nodes.start[c[0]]
-    data.drag[t] = data.pressure * wp.length(wp.cross(first, second)) / real(6.0)
-    if nodes.step[0].memory > ZERO:
-        # A second-order step needs the normal at its end.
-        first += nodes.step[0].duration * (nodes.velocity[c[1]] - nodes.velocity[c[0]])
-        second += nodes.step[0].duration * (nodes.velocity[c[2]] - nodes.velocity[c[0]])
-    data.normal[t] = wp.normalize(wp.cross(first, second))
+    first, first_ahead = _side(nodes, c[0], c[1])
+    if c[2] < 0:
+        data.drag[t] = data.pressure[t] * HALF * wp.length(first)
+        data.axis[t] = wp.normalize(first_ahead)
+    else:
+        second, second_ahead = _side(nodes, c[0], c[2])
+        data.drag[t] = data.pressure[t] * wp.length(wp.cross(first, second)) / real(6.0)
+        data.axis[t] = wp.normalize(wp.cross(first_ahead, second_ahead))
 
 
 @wp.kernel
@@ -56,8 +73,9 @@ def _energy(nodes: Nodes, data: Faces):
     t = wp.tid()
     cubes = ZERO
     for k in range(3):
-        speed = wp.abs(_air_speed(nodes, data, t, data.corners[t][k]))
-        cubes += speed * speed * speed
+        if data.corners[t][k] >= 0:
+            speed = wp.length(_flow(nodes, data, t, data.corners[t][k]))
+            cubes += speed * speed * speed
     wp.atomic_add(nodes.energy, 0, data.drag[t] * nodes.step[0].lever * cubes / real(3.0))
 
 
@@ -65,7 +83,8 @@ def _energy(nodes: Nodes, data: Faces):
 def _linearise(nodes: Nodes, data: Faces, slots: wp.array3d[int], blocks: wp.array[mat33]):
     t = wp.tid()
     for k in range(3):
-        _add(nodes, data, t, data.corners[t][k], blocks)
+        if data.corners[t][k] >= 0:
+            _add(nodes, data, t, data.corners[t][k], blocks)
 
 
 @wp.kernel
@@ -77,11 +96,22 @@ def _local(nodes: Nodes, data: Faces, corners: wp.array[int]):
 class Drag(ElementTerm):
     kernels = (_begin, _energy, _linearise, _local)
 
-    def __init__(self, nodes: Any, air_density: float, corners: Ints, blocks: Blocks, colours: Colouring) -> None:
+    def __init__(self, nodes: Any, layout: Layout, blocks: Blocks, colours: Colouring) -> None:
         device = nodes.x.device
+        pieces, shares = [], []
+        for asset, start in zip(layout.scene.assets, layout.starts, strict=False):
+            if isinstance(asset, Cable):
+                pieces.append(np.pad(asset.edges + start, ((0, 0), (0, 1)), constant_values=-1))
+                shares.append(asset.material.thickness)
+            else:
+                pieces.append(asset.triangles + start)
+                # A solid meets the air with its front and its back, which make one plate together.
+                shares.append(0.5 if isinstance(asset, Volume) else 1.0)
+        corners = np.concatenate(pieces)
+        pressure = 0.5 * layout.scene.air_density * DRAG_COEFFICIENT
         data = Faces()
         data.corners = upload(corners, wp.vec3i, device)
-        data.pressure = 0.5 * air_density * DRAG_COEFFICIENT
-        data.normal = wp.zeros(len(corners), dtype=vec3, device=device)
+        data.pressure = upload(pressure * np.repeat(shares, list(map(len, pieces))), real, device)
+        data.axis = wp.zeros(len(corners), dtype=vec3, device=device)
         data.drag = wp.zeros(len(corners), dtype=real, device=device)
         super().__init__(nodes, data, corners, blocks, colours)

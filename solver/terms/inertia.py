@@ -1,4 +1,4 @@
-"""What acts on each node alone: inertia, gravity and the pull of a soft pin."""
+"""What acts on each node alone: inertia, gravity, a torque and the pull of a soft pin."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 import warp as wp
 
 from ..linear.blocks import Blocks
-from ..state import HALF, MODULE_OPTIONS, Nodes, identity, mat33
+from ..state import HALF, MODULE_OPTIONS, ZERO, Nodes, identity, mat33, vec3
 from ..sweeps import Colouring
 from .base import ElementTerm
 
@@ -36,7 +36,8 @@ def _begin(nodes: Nodes, _: int):
     step = nodes.step[0]
     nodes.origin[i] = nodes.start[i] + step.memory * nodes.last_move[i]
     velocity = nodes.velocity[i] + step.memory * nodes.last_kick[i]
-    nodes.coast[i] = nodes.origin[i] + step.lever * (velocity + step.lever * step.gravity)
+    acceleration = wp.where(nodes.is_turn[i] != 0, vec3(ZERO, ZERO, nodes.spin_up[i]), step.gravity)
+    nodes.coast[i] = nodes.origin[i] + step.lever * (velocity + step.lever * acceleration)
 
 
 @wp.kernel

@@ -178,6 +178,7 @@ def shape_slopes(cloth: Cloth) -> Floats:
 
 class Membrane(ElementTerm):
     kernels = (_begin, _energy, _linearise, _local)
+    second_order = _second_order
 
     def __init__(self, nodes: Any, cloths: Sequence[Cloth], corners: Ints, blocks: Blocks, colours: Colouring) -> None:
         device = nodes.x.device
@@ -195,7 +196,3 @@ class Membrane(ElementTerm):
         data.start_strain = wp.zeros(len(corners), dtype=vec3, device=device)
         data.tangent = wp.zeros(len(corners), dtype=mat33, device=device)
         super().__init__(nodes, data, corners, blocks, colours)
-
-    def add_second_order(self) -> None:
-        """Add to the gradient the force of the stretch that `nodes.direction` causes by turning triangles."""
-        self._launch(_second_order)

@@ -1,0 +1,193 @@
+"""Bending and twist of cables: the turn from one segment's frame to the next, less that at rest."""
+
+from typing import Any
+
+import numpy as np
+import warp as wp
+from scipy.spatial.transform import Rotation
+
+from ...model.arrays import Floats, Ints
+from ..layout import Layout
+from ..linear.blocks import Blocks
+from ..state import HALF, MODULE_OPTIONS, ONE, TINY, TWO, ZERO, Nodes, identity, mat33, real, upload, vec2, vec3
+from ..sweeps import Colouring
+from .base import ElementTerm
+from .segments import Rods, orientation, orientation_jacobians, quat
+
+wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 3})
+
+_vec6i: Any = wp.types.vector(6, wp.int32)
+
+
+@wp.struct
+class Bends:
+    rods: Rods
+    segments: wp.array[wp.vec2i]
+    stencil: wp.array[_vec6i]  # the nodes of both; the second's tail is -1 where it is the first's head
+    compliance: wp.array2d[vec2]  # on each side, to bending and to twist
+    offset: wp.array[quat]  # undoes the angle of a weld
+    rest: wp.array[vec3]
+    start: wp.array[vec3]
+
+
+@wp.struct
+class Slopes:
+    """Of a joint's turn, by the head and the turn's node of each of its segments."""
+
+    first_head: mat33
+    first_turn: mat33
+    second_head: mat33
+    second_turn: mat33
+
+
+@wp.func
+def _between(first: quat, second: quat, offset: quat):
+    q = wp.quat_inverse(first) * second * offset
+    axis = vec3(q[0], q[1], q[2])
+    sine = wp.length(axis) + TINY
+    return axis * (wp.where(q[3] < ZERO, -TWO, TWO) * wp.atan2(sine, wp.abs(q[3])) / sine)
+
+
+@wp.func
+def _stiffness(nodes: Nodes, data: Bends, j: int):
+    """Each side that is not a clamp gives over half its length."""
+    compliance = vec2()
+    for side in range(2):
+        if nodes.held[data.stencil[j][3 * side + 2]] == 0:
+            compliance += data.compliance[j, side]
+    if compliance[0] == ZERO:
+        return vec3()
+    return vec3(ONE / compliance[0], ONE / compliance[0], ONE / compliance[1])
+
+
+@wp.func
+def _damped(nodes: Nodes, data: Bends, j: int, turn: vec3):
+    rate = data.rods.damping[data.segments[j][0]] / nodes.step[0].duration
+    return turn - data.rest[j] + rate * (turn - data.start[j]), ONE + rate
+
+
+@wp.func
+def _derivatives(nodes: Nodes, data: Bends, j: int):
+    """The moment, its stiffness, and the slopes of the turn."""
+    pair = data.segments[j]
+    first = orientation(nodes, data.rods, pair[0])
+    second = orientation(nodes, data.rods, pair[1])
+    turn = _between(first, second, data.offset[j])
+    half = HALF * wp.max(wp.length(turn), real(1e-4))
+    skew = HALF * wp.skew(turn)
+    unwind = identity() - skew + (ONE - half * wp.cos(half) / wp.sin(half)) / (half * half) * skew * skew
+    unwind = unwind * wp.transpose(wp.quat_to_matrix(first))
+    slopes = Slopes()
+    by_head, by_turn = orientation_jacobians(nodes, data.rods, pair[0], first)
+    slopes.first_head = -unwind * by_head
+    slopes.first_turn = -unwind * by_turn
+    by_head, by_turn = orientation_jacobians(nodes, data.rods, pair[1], second)
+    slopes.second_head = unwind * by_head
+    slopes.second_turn = unwind * by_turn
+    bend, gain = _damped(nodes, data, j, turn)
+    stiffness = _stiffness(nodes, data, j)
+    return wp.cw_mul(stiffness, bend), wp.diag(gain * stiffness), slopes
+
+
+@wp.func
+def _jacobian(slopes: Slopes, s: _vec6i, k: int):
+    if k == 0:
+        return -slopes.first_head
+    if k == 1:
+        return wp.where(s[3] < 0, slopes.first_head - slopes.second_head, slopes.first_head)
+    if k == 2:
+        return slopes.first_turn
+    if k == 3:
+        return -slopes.second_head
+    return wp.where(k == 4, slopes.second_head, slopes.second_turn)
+
+
+@wp.kernel
+def _begin(nodes: Nodes, data: Bends):
+    j = wp.tid()
+    pair = data.segments[j]
+    data.start[j] = _between(data.rods.orientation[pair[0]], data.rods.orientation[pair[1]], data.offset[j])
+
+
+@wp.kernel
+def _energy(nodes: Nodes, data: Bends):
+    j = wp.tid()
+    pair = data.segments[j]
+    turn = _between(orientation(nodes, data.rods, pair[0]), orientation(nodes, data.rods, pair[1]), data.offset[j])
+    bend, gain = _damped(nodes, data, j, turn)
+    wp.atomic_add(nodes.energy, 0, HALF * wp.dot(_stiffness(nodes, data, j), wp.cw_mul(bend, bend)) / gain)
+
+
+@wp.kernel
+def _linearise(nodes: Nodes, data: Bends, slots: wp.array3d[int], blocks: wp.array[mat33]):
+    j = wp.tid()
+    s = data.stencil[j]
+    moment, stiffness, slopes = _derivatives(nodes, data, j)
+    for a in range(6):
+        if s[a] >= 0:
+            row = wp.transpose(_jacobian(slopes, s, a))
+            wp.atomic_add(nodes.gradient, s[a], row * moment)
+            row = row * stiffness
+            for b in range(6):
+                if slots[j, a, b] >= 0:
+                    wp.atomic_add(blocks, slots[j, a, b], row * _jacobian(slopes, s, b))
+
+
+@wp.kernel
+def _local(nodes: Nodes, data: Bends, corners: wp.array[int]):
+    j = corners[wp.tid()] // 6
+    k = corners[wp.tid()] % 6
+    s = data.stencil[j]
+    if nodes.held[s[k]] != 0:
+        return
+    moment, stiffness, slopes = _derivatives(nodes, data, j)
+    jacobian = _jacobian(slopes, s, k)
+    wp.atomic_add(nodes.gradient, s[k], moment * jacobian)
+    wp.atomic_add(nodes.local, s[k], wp.transpose(jacobian) * stiffness * jacobian)
+
+
+class JointTable:
+    """The joints of all cables, and one more for each weld."""
+
+    def __init__(self, layout: Layout) -> None:
+        chains = layout.chains
+        at_rest = {asset: chain.cable.rest_frames()[chain.parents] for asset, chain in chains.items()}
+        pairs = [chain.joints + layout.segments_of(asset).start for asset, chain in chains.items()]
+        compliance = [chain.compliance for chain in chains.values()]
+        rest = [_relative(*at_rest[asset][chain.joints.T]).as_rotvec() for asset, chain in chains.items()]
+        offsets = [np.tile([0.0, 0.0, 0.0, 1.0], (sum(map(len, pairs)), 1))]
+        for weld in layout.ties.welds:
+            sides = [(asset, int(np.argwhere(chains[asset].cable.edges == vertex)[0, 0])) for asset, vertex in weld]
+            pairs.append(np.array([[layout.segments_of(asset).start + segment for asset, segment in sides]]))
+            compliance.append(np.array([[chains[asset].flex[segment] for asset, segment in sides]]))
+            # Two cables share no rest frame, so they are welded at the angle at which they start.
+            apart = sides[0][0] != sides[1][0]
+            first, second = ((chains[a].cable.frames() if apart else at_rest[a])[[s]] for a, s in sides)
+            offsets.append(_relative(second, first).as_quat())
+            rest.append(np.zeros((1, 3)))
+        self.segments: Ints = np.concatenate(pairs)
+        self.compliance: Floats = np.concatenate(compliance)
+        self.rest: Floats = np.concatenate(rest)
+        self.offsets: Floats = np.concatenate(offsets)
+        self.stencil: Ints = layout.segments[self.segments].reshape(-1, 6)
+        self.stencil[self.stencil[:, 3] == self.stencil[:, 1], 3] = -1
+
+
+def _relative(first: Floats, second: Floats) -> Rotation:
+    return Rotation.from_quat(first).inv() * Rotation.from_quat(second)
+
+
+class Joints(ElementTerm):
+    kernels = (_begin, _energy, _linearise, _local)
+
+    def __init__(self, nodes: Any, rods: Any, table: JointTable, blocks: Blocks, colours: Colouring) -> None:
+        device = nodes.x.device
+        data = Bends()
+        data.rods = rods
+        data.segments = upload(table.segments, wp.vec2i, device)
+        data.stencil = upload(table.stencil, _vec6i, device)
+        data.compliance = upload(table.compliance, vec2, device)
+        data.offset = upload(table.offsets, quat, device)
+        data.rest = upload(table.rest, vec3, device)
+        data.start = wp.zeros(len(table.rest), dtype=vec3, device=device)
+        super().__init__(nodes, data, table.stencil, blocks, colours)

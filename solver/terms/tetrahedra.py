@@ -1,0 +1,233 @@
+"""Soft solids: stable neo-Hookean tetrahedra (Smith, de Goes and Kim 2018), with viscosity.
+
+    energy per volume = μ/2 (|F|² − 3) − μ (J − 1) + (λ + μ)/2 (J − 1)² + guard(least stretch)
+
+Alone, that law lets a finite load crush an element flat or to a point. The guard resists the last of that, and pushes
+an inverted element back along its thinnest direction. The Hessian is made positive in F's principal axes.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from ...model.arrays import Ints
+from ...model.volume import Volume
+from ..linear.blocks import Blocks
+from ..state import HALF, MODULE_OPTIONS, ONE, TWO, ZERO, Nodes, identity, mat33, real, upload, vec3
+from ..sweeps import Colouring
+from .base import ElementTerm
+
+wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 3})
+
+_ONSET = wp.constant(real(0.3))
+"""The stretch below which the guard acts."""
+_GUARD = wp.constant(real(100.0))
+"""Its stress on an element that is flat, in μ."""
+
+
+@wp.struct
+class Elements:
+    corners: wp.array[wp.vec4i]
+    volume: wp.array[real]
+    slopes: wp.array[mat33]  # rows: the gradients of the shape functions of corners 1 to 3
+    law: wp.array[vec3]  # μ, λ and damping
+    start: wp.array[mat33]  # F at the start of the step
+
+
+@wp.struct
+class Tangent:
+    """The Hessian by G = Uᵀ·dF·V: `scaling` acts on G's diagonal, `own` on each other entry, `mirror` across."""
+
+    u: mat33
+    v: mat33
+    scaling: mat33
+    own: mat33
+    mirror: mat33
+
+
+@wp.func
+def _deformation(data: Elements, t: int, x: wp.array[vec3]):
+    c = data.corners[t]
+    return wp.matrix_from_cols(x[c[1]] - x[c[0]], x[c[2]] - x[c[0]], x[c[3]] - x[c[0]]) * data.slopes[t]
+
+
+@wp.func
+def _slope(data: Elements, t: int, corner: int):
+    slopes = data.slopes[t]
+    if corner == 0:
+        return -(slopes[0] + slopes[1] + slopes[2])
+    return slopes[corner - 1]
+
+
+@wp.func
+def _cofactor(f: mat33):
+    return wp.matrix_from_rows(wp.cross(f[1], f[2]), wp.cross(f[2], f[0]), wp.cross(f[0], f[1]))
+
+
+@wp.func
+def _guard(stretch: real):
+    """Energy, stress and stiffness, in μ. Past flat the stress is constant, and a secant keeps corrections bounded."""
+    lost = wp.max(ONE - stretch / _ONSET, ZERO)
+    if lost > ONE:
+        return _GUARD * vec3(_ONSET / real(3.0) - stretch, -ONE, TWO / (_ONSET * lost))
+    return _GUARD * lost * vec3(_ONSET * lost * lost / real(3.0), -lost, TWO / _ONSET)
+
+
+@wp.func
+def _strain_change(f: mat33, start: mat33):
+    return HALF * (wp.transpose(f) * f - wp.transpose(start) * start)
+
+
+@wp.func
+def _positive(matrix: mat33):
+    minor = matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[0, 1]
+    if matrix[0, 0] > ZERO and minor > ZERO and wp.determinant(matrix) > ZERO:
+        return matrix
+    axes, values = wp.eig3(matrix)
+    return axes * wp.diag(wp.max(values, vec3())) * wp.transpose(axes)
+
+
+@wp.func
+def _derivatives(nodes: Nodes, data: Elements, t: int):
+    """The first Piola stress and its tangent, both times the rest volume."""
+    mu = data.volume[t] * data.law[t][0]
+    lam = data.volume[t] * data.law[t][1]
+    rate = data.law[t][2] / nodes.step[0].duration
+    f = _deformation(data, t, nodes.x)
+    ratio = wp.determinant(f)
+    u, s, v = wp.svd3(f)
+    guard = mu * _guard(s[2])
+    pressure = (lam + mu) * (ratio - ONE) - mu + rate * lam * (ratio - wp.determinant(data.start[t]))
+    stress = mu * f + pressure * _cofactor(f) + TWO * rate * mu * f * _strain_change(f, data.start[t])
+    stress += guard[1] * wp.outer(wp.transpose(u)[2], wp.transpose(v)[2])
+    growth = vec3(s[1] * s[2], s[0] * s[2], s[0] * s[1])
+    scaling = mu * identity() + wp.outer((lam + mu + rate * lam) * growth, growth)
+    scaling += wp.diag(TWO * rate * mu * wp.cw_mul(s, s) + vec3(ZERO, ZERO, guard[2]))
+    own = mat33()
+    mirror = mat33()
+    for r in range(3):
+        for c in range(3):
+            if r != c:
+                across = pressure * s[3 - r - c]
+                twist = wp.max(mu + across, ZERO)
+                flip = wp.max(mu - across, ZERO)
+                scaling[r, c] = scaling[r, c] + across
+                own[r, c] = HALF * (flip + twist) + rate * mu * s[r] * s[r]
+                mirror[r, c] = HALF * (flip - twist) + rate * mu * s[r] * s[c]
+    tangent = Tangent()
+    tangent.u = u
+    tangent.v = v
+    tangent.scaling = _positive(scaling)
+    tangent.own = own
+    tangent.mirror = mirror
+    return stress, tangent
+
+
+@wp.func
+def _block(tangent: Tangent, first: vec3, second: vec3):
+    a = first * tangent.v
+    b = second * tangent.v
+    block = wp.cw_mul(tangent.scaling, wp.outer(a, b)) + wp.cw_mul(tangent.mirror, wp.outer(b, a))
+    return tangent.u * (block + wp.diag(tangent.own * wp.cw_mul(a, b))) * wp.transpose(tangent.u)
+
+
+@wp.func
+def _is_held(nodes: Nodes, c: wp.vec4i):
+    return nodes.held[c[0]] + nodes.held[c[1]] + nodes.held[c[2]] + nodes.held[c[3]] == 4
+
+
+@wp.kernel
+def _begin(nodes: Nodes, data: Elements):
+    data.start[wp.tid()] = _deformation(data, wp.tid(), nodes.start)
+
+
+@wp.kernel
+def _energy(nodes: Nodes, data: Elements):
+    t = wp.tid()
+    if _is_held(nodes, data.corners[t]):
+        return
+    mu = data.law[t][0]
+    lam = data.law[t][1]
+    rate = data.law[t][2] / nodes.step[0].duration
+    f = _deformation(data, t, nodes.x)
+    ratio = wp.determinant(f)
+    size = wp.ddot(f, f)
+    swell = ratio - ONE
+    density = mu * (HALF * (size - real(3.0)) - swell) + HALF * (lam + mu) * swell * swell
+    change = _strain_change(f, data.start[t])
+    swelling = ratio - wp.determinant(data.start[t])
+    density += rate * (mu * wp.ddot(change, change) + HALF * lam * swelling * swelling)
+    # The least stretch is at least J over the norm of the cofactor.
+    cofactor = _cofactor(f)
+    if ratio <= _ONSET * wp.sqrt(wp.ddot(cofactor, cofactor)):
+        _u, s, _v = wp.svd3(f)
+        density += mu * _guard(s[2])[0]
+    wp.atomic_add(nodes.energy, 0, data.volume[t] * density)
+
+
+@wp.kernel
+def _linearise(nodes: Nodes, data: Elements, slots: wp.array3d[int], blocks: wp.array[mat33]):
+    t = wp.tid()
+    if _is_held(nodes, data.corners[t]):
+        return
+    stress, tangent = _derivatives(nodes, data, t)
+    for i in range(4):
+        wp.atomic_add(nodes.gradient, data.corners[t][i], stress * _slope(data, t, i))
+        for j in range(4):
+            if slots[t, i, j] >= 0:
+                wp.atomic_add(blocks, slots[t, i, j], _block(tangent, _slope(data, t, i), _slope(data, t, j)))
+
+
+@wp.kernel
+def _local(nodes: Nodes, data: Elements, corners: wp.array[int]):
+    t = corners[wp.tid()] // 4
+    node = data.corners[t][corners[wp.tid()] % 4]
+    if nodes.held[node] != 0:
+        return
+    slope = _slope(data, t, corners[wp.tid()] % 4)
+    stress, tangent = _derivatives(nodes, data, t)
+    wp.atomic_add(nodes.gradient, node, stress * slope)
+    wp.atomic_add(nodes.local, node, _block(tangent, slope, slope))
+
+
+@wp.kernel
+def _second_order(nodes: Nodes, data: Elements):
+    """The stress of the swelling that a straight move causes by turning an element."""
+    t = wp.tid()
+    gain = data.volume[t] * (ONE + data.law[t][2] / nodes.step[0].duration)
+    f = _deformation(data, t, nodes.x)
+    move = _deformation(data, t, nodes.direction)
+    spin = HALF * (move * wp.transpose(f) - f * wp.transpose(move)) * (real(3.0) / wp.max(wp.ddot(f, f), ONE))
+    stress = data.law[t][0] * wp.transpose(spin) * spin * f
+    stress += data.law[t][1] * wp.ddot(_cofactor(move), f) * _cofactor(f)
+    for i in range(4):
+        wp.atomic_add(nodes.gradient, data.corners[t][i], gain * (stress * _slope(data, t, i)))
+
+
+class Tetrahedra(ElementTerm):
+    kernels = (_begin, _energy, _linearise, _local)
+    second_order = _second_order
+
+    def __init__(
+        self, nodes: Any, volumes: Sequence[Volume], corners: Ints, blocks: Blocks, colours: Colouring
+    ) -> None:
+        device = nodes.x.device
+        rest = np.concatenate([volume.rest_points[volume.tetrahedra] for volume in volumes])
+        sides = (rest[:, 1:] - rest[:, :1]).transpose(0, 2, 1)
+        laws = [(*volume.material.lame, volume.material.damping) for volume in volumes]
+        data = Elements()
+        data.corners = upload(corners, wp.vec4i, device)
+        data.volume = upload(np.linalg.det(sides) / 6, real, device)
+        data.slopes = upload(np.linalg.inv(sides), mat33, device)
+        data.law = upload(np.repeat(laws, [len(volume.tetrahedra) for volume in volumes], axis=0), vec3, device)
+        data.start = wp.zeros(len(corners), dtype=mat33, device=device)
+        super().__init__(nodes, data, corners, blocks, colours)
+
+    def start_from_rest(self, own: slice) -> None:
+        """Keep viscosity from holding the elements on these nodes in the shape that the step began with."""
+        data = self._arguments[1]
+        first, start = data.corners.numpy()[:, 0], np.array(data.start.numpy())
+        start[(first >= own.start) & (first < own.stop)] = np.eye(3)
+        data.start.assign(start)
