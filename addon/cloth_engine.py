@@ -7,6 +7,7 @@ import numpy as np
 
 from ..model import geometry
 from ..model.arrays import Floats, Ints
+from ..model.cloth import Cloth
 from ..model.colliders import Collider, Plane, TriangleMesh, translation
 from ..model.engine import Diagnostics, Failure
 from ..model.errors import InputError, nearest_hint
@@ -37,6 +38,11 @@ class BlenderEngine:
         self.mapping = mapping
 
     def build(self, scene: Scene) -> "BlenderSimulation":
+        for asset in scene.assets:
+            if not isinstance(asset, Cloth):
+                raise InputError(f"{asset.name}: Blender's cloth cannot simulate a {asset.kind}; use the vbd engine")
+        if scene.attachments:
+            raise InputError("Blender's cloth cannot join assets to each other; use the vbd engine")
         if self.mapping == "maillage":
             scene = maillage_start(scene)
         return BlenderSimulation(scene, [MAPPINGS[self.mapping](asset, scene) for asset in scene.assets])

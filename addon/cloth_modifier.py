@@ -31,6 +31,11 @@ def add_collider(target: Any, values: Mapping[str, float], name: str) -> None:
     assign(target.collision, values, name)
 
 
+def give_field(target: Any) -> None:
+    """Outside an operator, only this gives a mesh object its `field`."""
+    target.modifiers.remove(target.modifiers.new("Collision", "COLLISION"))
+
+
 def make_drag(target: Any) -> None:
     """Turn an object into still air. How much it resists is each cloth's `drag_weight`."""
     field = target.field

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import bpy
 
-_MODULES = ("material_properties", "properties", "preferences", "tube")
+_MODULES = ("material_properties", "properties", "preferences", "tube", "run_properties", "fingerprints", "activity")
 
 
 def register_modules(package: str, names: Sequence[str]) -> None:

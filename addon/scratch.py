@@ -9,6 +9,7 @@ import bpy
 import numpy as np
 
 from ..model.arrays import Floats, Ints
+from .cloth_modifier import give_field
 
 LAST_FRAME = 1_048_574
 """Blender's own limit."""
@@ -40,8 +41,7 @@ class ScratchScene:
 
     def field_object(self) -> Any:
         made = self.mesh_object(np.zeros((0, 3)), np.zeros((0, 3), np.int64))
-        # Outside an operator, only this gives an object its `field`.
-        made.modifiers.remove(made.modifiers.new("Collision", "COLLISION"))
+        give_field(made)
         return made
 
     def feed(self, target: Any, points: Floats) -> None:

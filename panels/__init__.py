@@ -2,7 +2,7 @@
 
 from ..addon.registration import register_modules, unregister_modules
 
-_MODULES: tuple[str, ...] = ()
+_MODULES = ("simulate", "testing")
 
 
 def register() -> None:

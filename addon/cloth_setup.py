@@ -1,0 +1,132 @@
+"""An ordinary Cloth modifier on one of the user's own objects, with the numbers that its material gives."""
+
+import dataclasses
+from typing import Any
+
+import bpy
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..model import geometry
+from ..model.cloth import Cloth
+from ..model.scene import Scene
+from ..model.surfaces import signed_distance
+from . import cloth_modifier, meshes, playback, run_properties, stack, surroundings
+from .cloth_values import ClothValues
+from .sampling import Recording
+from .si_mapping import si_values
+
+_AIR = "Drapelab Air"
+_TRIANGLES = "Drapelab Triangles"
+_PER_LENGTH = ("tension_stiffness", "compression_stiffness", "shear_stiffness", "pin_stiffness")
+_LARGEST = {"pin_stiffness": 50.0, "self_distance_min": 0.1}
+"""Blender's limits on settings that lose little by being held to them."""
+
+
+def set_up(context: Any, objects: list[Any]) -> list[str]:
+    """Replace each object's bake or Cloth modifier, have the scene's colliders collide, and return notes."""
+    frames = run_properties.frame_range(context.scene)
+    recording = Recording(context, objects, frames)
+    recording.advance()
+    scene, unit = recording.scene(), meshes.metres(context.scene)
+    colliders, known = recording.colliders(), surroundings.by_uid()
+    cloths = [asset for asset in scene.assets if isinstance(asset, Cloth)]
+    mapped = [_in_units(si_values(cloth, scene), unit) for cloth in cloths]
+    notes = list(recording.notes)
+    for obj, link, cloth, values in zip(objects, recording.links, cloths, mapped, strict=True):
+        places = link.to_object(cloth.points)
+        if len(places) != len(obj.data.vertices):
+            matrix = meshes.world_matrix(obj, context.evaluated_depsgraph_get())
+            places = geometry.transform_points(matrix, meshes.points(obj.data))
+        own = KDTree(cloth.points).query(places)[1]
+        weights = {"pin_weights": values.pin_weights[own], "bending_weights": values.bending_weights[own]}
+        remove(obj)
+        try:
+            modifier = _add(obj, cloth, dataclasses.replace(values, **weights))
+            if pull := context.scene.gravity.length:
+                weight = float(np.linalg.norm(scene.gravity)) / (unit * pull)
+                cloth_modifier.assign(modifier.settings.effector_weights, {"gravity": weight}, obj.name)
+        except Exception:
+            remove(obj)
+            raise
+        playback.clear(obj)
+        stack.place(obj, modifier)
+        modifier.point_cache.frame_start, modifier.point_cache.frame_end = frames.start, frames[-1]
+        notes += [*values.notes, *_start_notes(cloth, scene, values.clearance)]
+    for uids, collider in colliders:
+        obj = known[uids[-1]]
+        if any(modifier.type == "COLLISION" for modifier in obj.modifiers):
+            continue
+        if len(uids) > 1 or obj.type != "MESH" or obj.library:
+            notes.append(f"Blender's cloth does not feel {collider.name}, which is not a mesh of this file's own")
+        else:
+            cloth_modifier.add_collider(obj, mapped[0].collider_settings(collider), obj.name)
+    if len(scene.colliders) > len(colliders):
+        notes.append("Blender's cloth has no unseen floor; make a collider for it to land on")
+    return notes
+
+
+def remove(obj: Any) -> None:
+    """The Cloth modifier, with the vertex groups and the air that `set_up` made for it."""
+    for modifier in list(obj.modifiers):
+        air = modifier.settings.effector_weights.collection if modifier.type == "CLOTH" else None
+        if modifier.type == "CLOTH" or modifier.name == _TRIANGLES:
+            obj.modifiers.remove(modifier)
+        if air is not None and air.name.startswith(_AIR) and not air.users:
+            bpy.data.batch_remove([air, *air.objects, *(field.data for field in air.objects)])
+    for name in (cloth_modifier.PIN_GROUP, cloth_modifier.BENDING_GROUP):
+        if name in obj.vertex_groups and name not in (obj.drapelab.pin_group, obj.drapelab.hem_group):
+            obj.vertex_groups.remove(obj.vertex_groups[name])
+
+
+def _add(obj: Any, cloth: Cloth, values: ClothValues) -> Any:
+    if cloth.polygons is not None and not values.network.has_quads and (cloth.polygons[0] > 3).any():
+        stack.place(obj, obj.modifiers.new(_TRIANGLES, "TRIANGULATE"))
+    modifier = cloth_modifier.add_cloth(obj, values, obj.name)
+    # In no scene, so that nothing else feels these fields, and the cloth feels no others.
+    air = modifier.settings.effector_weights.collection = bpy.data.collections.new(_AIR)
+    if values.air.drag_weight:
+        cloth_modifier.make_drag(_field(air, "Drapelab Drag"))
+    if values.air.wind_strength:
+        cloth_modifier.make_wind(_field(air, "Drapelab Wind"), values.air)
+    return modifier
+
+
+def _field(collection: Any, name: str) -> Any:
+    made = bpy.data.objects.new(name, bpy.data.meshes.new(name))
+    collection.objects.link(made)
+    cloth_modifier.give_field(made)
+    return made
+
+
+def _in_units(values: ClothValues, unit: float) -> ClothValues:
+    """For a scene whose unit is this many metres. Blender's cloth knows only its own units."""
+    settings = values.settings | {name: values.settings[name] / unit for name in _PER_LENGTH}
+    collision = values.collision | {
+        name: values.collision[name] / unit for name in ("distance_min", "self_distance_min")
+    }
+    air = values.air
+    return dataclasses.replace(
+        values,
+        settings={name: min(value, _LARGEST.get(name, value)) for name, value in settings.items()},
+        collision={name: min(value, _LARGEST.get(name, value)) for name, value in collision.items()},
+        collider_thickness=values.collider_thickness / unit,
+        air=dataclasses.replace(
+            air,
+            drag_weight=air.drag_weight * unit**3,
+            wind_strength=air.wind_strength * unit,
+            wind_flow=air.wind_flow * unit**2,
+        ),
+    )
+
+
+def _start_notes(cloth: Cloth, scene: Scene, clearance: float) -> list[str]:
+    notes = [
+        f"{cloth.name} starts inside {collider.name}, or too near it for Blender's cloth; "
+        f"move it {1000 * clearance:.0f} mm clear"
+        for collider in scene.colliders
+        if collider.name != "floor" and signed_distance(collider.at(0), cloth.points).min() < 0.1 * clearance
+    ]
+    if geometry.plane_normal(cloth.rest_points) is not None and geometry.plane_normal(cloth.points) is None:
+        notes.append(f"{cloth.name}: Blender's cloth takes the shape at the first frame as its rest shape")
+    return notes

@@ -1,0 +1,216 @@
+"""Digests of what a bake or a test was made from, to tell when it is stale.
+
+A digest does not depend on names, the selection or the present frame: an animated value counts by its curve.
+"""
+
+import hashlib
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any
+
+import bpy
+import numpy as np
+
+from . import meshes, playback, properties, run_properties, stack, surroundings
+
+_TRANSFORM = ("location", "rotation_mode", "rotation_euler", "rotation_quaternion", "rotation_axis_angle", "scale")
+_OBJECT = (*_TRANSFORM, "delta_location", "delta_rotation_euler", "delta_scale", "parent", "parent_type", "parent_bone")
+_SETTINGS = ("quality", "self_collision", "floor", "air_density")
+_MOTION_SETTINGS = ("pre_roll", "wind_speed", "wind_heading")
+_NOT_PHYSICAL = {
+    *("rna_type", "name", "version", "show_grain", "curve", "active", "point_cache", "bakes", "panels"),
+    *("node_warnings", "show_expanded", "show_render", "show_on_cage", "show_in_editmode", "use_pin_to_last"),
+}
+_DEEPEST = 4
+_MOST_WEIGHTS = 2000
+"""Of a collider's vertices, only about this many have their weights read, since that takes a loop in Python."""
+
+_remembered: dict[Hashable, bool] = {}
+
+
+def of_objects(objects: Iterable[Any]) -> str:
+    reader = _Reader()
+    return _digest(sorted(reader.object(obj) for obj in objects))
+
+
+def of_run(scene: Any, view_layer: Any, objects: Iterable[Any], *, moving: bool) -> str:
+    """Of some assets and all that acts on them. What only makes them move counts if they are `moving`."""
+    reader, present, settings = _Reader(), surroundings.enabled(view_layer), scene.drapelab_run
+    parts = [
+        sorted(reader.object(obj) for obj in objects),
+        sorted([reader.object(obj) for obj in chain] for chain in surroundings.collider_chains(present)),
+        [surroundings.gravity(scene), meshes.metres(scene), *(getattr(settings, name) for name in _SETTINGS)],
+    ]
+    if moving:
+        parts.append(sorted(reader.object(obj) for obj in surroundings.wind_fields(present)))
+        parts.append([getattr(settings, name) for name in _MOTION_SETTINGS])
+        parts.append([surroundings.fps(scene), run_properties.frame_range(scene).start])
+    return _digest(parts)
+
+
+def is_stale(context: Any, obj: Any) -> bool:
+    """Whether something that the object's bake was made from has changed since."""
+    if (bake := playback.readable(obj)) is None:
+        return False
+    label = bake.label
+    if label.made_by == "test":
+        return label.fingerprint != of_objects([obj])
+    baked = ((other, playback.readable(other)) for other in surroundings.assets(context))
+    together = [other for other, found in baked if found is not None and found.label.run == label.run]
+    return label.fingerprint != of_run(context.scene, context.view_layer, together, moving=label.made_by == "simulate")
+
+
+def remembered(key: Hashable, compute: Callable[[], bool]) -> bool:
+    """For panels, which are drawn far more often than anything changes."""
+    if key not in _remembered:
+        _remembered[key] = compute()
+    return _remembered[key]
+
+
+def _digest(parts: Any) -> str:
+    return hashlib.blake2b(repr(parts).encode(), digest_size=12).hexdigest()
+
+
+def _array(values: Any) -> str:
+    return hashlib.blake2b(np.ascontiguousarray(values).tobytes(), digest_size=12).hexdigest()
+
+
+def _curves(action: Any, slot: Any) -> Iterator[Any]:
+    for layer in action.layers if action and slot else ():
+        for strip in layer.strips:
+            if bag := strip.channelbag(slot):
+                yield from bag.fcurves
+
+
+class _Reader:
+    """Follows an object to all that it depends on, reading each once."""
+
+    def __init__(self) -> None:
+        self._objects: dict[Any, str] = {}
+        self._trees: set[Any] = set()
+        self._animated: dict[Any, dict[str, set[int]]] = {}
+
+    def object(self, obj: Any) -> str:
+        if obj not in self._objects:
+            self._objects[obj] = "a cycle"
+            self._objects[obj] = _digest(list(self._object(obj)))
+        return self._objects[obj]
+
+    def _object(self, obj: Any) -> Iterator[Any]:
+        yield self._animation(obj)
+        yield self._fields(obj, _OBJECT), _array(np.array(obj.matrix_parent_inverse))
+        yield self._fields(obj.drapelab) if obj.drapelab.kind != "NONE" else obj.drapelab.friction
+        yield [self._fields(constraint) for constraint in obj.constraints]
+        for modifier in stack.before(obj) if properties.is_asset(obj) else obj.modifiers:
+            if modifier.type != "COLLISION" and not playback.is_bake(modifier):
+                yield self._fields(modifier)
+                if modifier.type == "NODES" and not hasattr(modifier, "properties"):  # before Blender 5.2
+                    yield [self._value(value, 0) for value in modifier.values()]
+        if obj.field is not None and obj.field.type == "WIND":
+            yield self._fields(obj.field, ("strength",))
+        for bone in obj.pose.bones if obj.pose else ():
+            yield self._fields(bone, _TRANSFORM), _array(np.array(bone.bone.matrix_local))
+            yield [self._fields(constraint) for constraint in bone.constraints]
+        if obj.type == "MESH":
+            yield from self._mesh(obj.data, whole=properties.is_asset(obj))
+        elif obj.type in ("CURVE", "SURFACE"):
+            yield self._animation(obj.data), self._fields(obj.data, ("bevel_depth", "extrude"))
+            for spline in obj.data.splines:
+                yield _array(meshes.floats(spline.points, "co", 4))
+                yield _array(meshes.floats(spline.bezier_points, "co", 3))
+
+    def _mesh(self, mesh: Any, *, whole: bool) -> Iterator[Any]:
+        yield _array(meshes.points(mesh)), _array(meshes.ints(mesh.loops, "vertex_index")), len(mesh.edges)
+        step = 1 if whole else 1 + len(mesh.vertices) // _MOST_WEIGHTS
+        vertices = (mesh.vertices[index] for index in range(0, len(mesh.vertices), step))
+        yield _array(np.array([(v.index, each.group, each.weight) for v in vertices for each in v.groups]))
+        if whole:
+            yield [self._value(mesh[key], 0) for key in sorted(mesh.keys()) if key.startswith("drapelab")]
+            yield [_array(meshes.floats(layer.uv, "vector", 2)) for layer in mesh.uv_layers if layer.active_render]
+        if keys := mesh.shape_keys:
+            yield self._animation(keys)
+            for key in keys.key_blocks:
+                yield _array(meshes.floats(key.data, "co", 3)), self._fields(key, ("value", "mute"))
+
+    def _animation(self, block: Any) -> list[Any]:
+        """Read it before the block's fields, which then leave out what it drives."""
+        data, parts = block.animation_data, []
+        animated = self._animated.setdefault(block, {})
+        if data is None:
+            return []
+        curves = [*data.drivers, *_curves(data.action, data.action_slot)]
+        for strip in (strip for track in data.nla_tracks if not track.mute for strip in track.strips):
+            curves += _curves(strip.action, strip.action_slot)
+            parts.append([strip.frame_start, strip.frame_end, strip.scale, strip.repeat, strip.mute, strip.blend_type])
+        for curve in curves:
+            animated.setdefault(curve.data_path, set()).add(curve.array_index)
+            keys = curve.keyframe_points
+            parts.append([curve.data_path, curve.array_index, curve.mute, curve.extrapolation])
+            parts.append([_array(meshes.floats(keys, name, 2)) for name in ("co", "handle_left", "handle_right")])
+            parts.append([_array(meshes.ints(keys, "interpolation")), *map(self._fields, curve.modifiers)])
+            if curve.driver:
+                targets = [target.id for variable in curve.driver.variables for target in variable.targets]
+                parts.append([curve.driver.expression, *(self._value(target, 0) for target in targets)])
+        return parts
+
+    def _fields(self, owner: Any, names: Iterable[str] | None = None, depth: int = 0) -> list[Any]:
+        if names is None:
+            names = [
+                field.identifier
+                for field in owner.bl_rna.properties
+                if field.identifier not in _NOT_PHYSICAL
+                and not field.identifier.startswith(("open_", "show_only", "is_"))
+                and (not field.is_readonly or field.type in ("POINTER", "COLLECTION"))
+            ]
+        animated, parts = self._animated.get(owner.id_data), []
+        for name in names:
+            value = self._value(getattr(owner, name), depth)
+            if animated and (driven := animated.get(_path(owner, name))):
+                value = [each for k, each in enumerate(value) if k not in driven] if isinstance(value, list) else None
+            parts.append(value)
+        return parts
+
+    def _value(self, value: Any, depth: int) -> Any:
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, bpy.types.Object):
+            return self.object(value)
+        if isinstance(value, bpy.types.NodeTree) and value not in self._trees:
+            self._trees.add(value)
+            sockets = (socket for node in value.nodes for socket in node.inputs)
+            return [len(value.links), *(self._value(getattr(each, "default_value", None), 0) for each in sockets)]
+        if isinstance(value, bpy.types.ID) or depth > _DEEPEST:
+            return None
+        if isinstance(value, bpy.types.bpy_struct):
+            return self._fields(value, depth=depth + 1)
+        if isinstance(value, set):
+            return sorted(value)
+        if hasattr(value, "to_list"):
+            return _array(np.array(value))
+        return [self._value(each, depth + 1) for each in (value.values() if hasattr(value, "values") else value)]
+
+
+def _path(owner: Any, name: str) -> str | None:
+    try:
+        return str(owner.path_from_id(name))
+    except ValueError:  # not every structure knows its path
+        return None
+
+
+@bpy.app.handlers.persistent
+def _forget(*_: Any) -> None:
+    _remembered.clear()
+
+
+def _events() -> list[Any]:
+    handlers = bpy.app.handlers
+    return [handlers.depsgraph_update_post, handlers.load_post, handlers.undo_post, handlers.redo_post]
+
+
+def register() -> None:
+    for event in _events():
+        event.append(_forget)
+
+
+def unregister() -> None:
+    for event in _events():
+        event.remove(_forget)

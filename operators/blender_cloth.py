@@ -1,0 +1,51 @@
+"""Blender's own Cloth modifier, set up from a material."""
+
+from typing import Any
+
+from ..addon import properties, surroundings
+from .base import Operator, needs_asset, not_editable
+from .jobs import idle_in_object_mode, tell
+
+
+def _cloths(context: Any) -> list[Any]:
+    chosen = dict.fromkeys([context.object, *context.selected_objects])
+    return [obj for obj in properties.assets_among(chosen) if obj.drapelab.kind == "CLOTH"]
+
+
+class DRAPELAB_OT_blender_cloth(Operator):
+    """Give the selected cloths an ordinary, editable Cloth modifier with their material's weight and stiffness"""
+
+    bl_idname = "drapelab.blender_cloth"
+    bl_label = "Set Up Cloth Modifier"
+
+    @classmethod
+    def unavailable(cls, context: Any) -> str | None:
+        reasons = (not_editable(obj, data=True) for obj in _cloths(context))
+        return needs_asset(context, "CLOTH") or idle_in_object_mode(context) or next(filter(None, reasons), None)
+
+    def run(self, context: Any) -> None:
+        from ..addon import cloth_setup
+
+        tell(self, "Play the animation to simulate", cloth_setup.set_up(context, _cloths(context)))
+
+
+class DRAPELAB_OT_remove_blender_cloth(Operator):
+    """Remove the Cloth modifier of the selected cloths, with the vertex groups and force fields that came with it"""
+
+    bl_idname = "drapelab.remove_blender_cloth"
+    bl_label = "Remove Cloth Modifier"
+
+    @classmethod
+    def unavailable(cls, context: Any) -> str | None:
+        if not (cloths := list(filter(surroundings.has_blender_cloth, _cloths(context)))):
+            return "Select a cloth that has a Cloth modifier"
+        return idle_in_object_mode(context) or next(filter(None, map(not_editable, cloths)), None)
+
+    def run(self, context: Any) -> None:
+        from ..addon import cloth_setup
+
+        for obj in _cloths(context):
+            cloth_setup.remove(obj)
+
+
+CLASSES = (DRAPELAB_OT_blender_cloth, DRAPELAB_OT_remove_blender_cloth)

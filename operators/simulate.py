@@ -1,0 +1,136 @@
+"""Simulating with Drapelab's solver, and what can be done with a bake."""
+
+from typing import Any
+
+from bpy.props import BoolProperty
+
+from ..addon import activity, playback, surroundings
+from ..model.errors import InputError
+from .base import Operator, not_editable
+from .jobs import JobOperator, idle_in_object_mode
+
+
+class _Bake(JobOperator):
+    settles = False
+
+    selected_only: BoolProperty(
+        name="Selected Only", description="Leave out the assets that are not selected", options={"SKIP_SAVE"}
+    )
+
+    @classmethod
+    def unavailable(cls, context: Any) -> str | None:
+        found = surroundings.assets(context)
+        if not found:
+            return "Add a cloth, a volume or a cable first"
+        reasons = [_left_out(obj) for obj in found]
+        return idle_in_object_mode(context) or (reasons[0] if all(reasons) else None)
+
+    def job(self, context: Any) -> activity.Job:
+        from ..addon.baking import Baking
+
+        chosen = surroundings.assets(context, self.selected_only)
+        objects = [obj for obj in chosen if not _left_out(obj)]
+        if not objects:
+            raise InputError(_left_out(chosen[0]) if chosen else "select a cloth, a volume or a cable")
+        for reason in filter(None, map(_left_out, chosen)):
+            self.report({"WARNING"}, f"Left out: {reason}")
+        return Baking(context, objects, settle=self.settles)
+
+
+def _left_out(obj: Any) -> str | None:
+    if surroundings.has_blender_cloth(obj):
+        return f"{obj.name} is simulated by Blender's Cloth modifier; remove that to use Drapelab's solver"
+    return not_editable(obj)
+
+
+class DRAPELAB_OT_simulate(_Bake):
+    """Simulate the scene's assets over the frame range, and bake them. Esc stops, and keeps what is done"""
+
+    bl_idname = "drapelab.simulate"
+    bl_label = "Simulate"
+
+
+class DRAPELAB_OT_settle(_Bake):
+    """Let the scene's assets come to rest in still air, on the colliders as they stand at this frame"""
+
+    bl_idname = "drapelab.settle"
+    bl_label = "Settle"
+    settles = True
+
+
+def _baked(context: Any) -> list[Any]:
+    """The selected objects that have a bake, and the active one."""
+    chosen = dict.fromkeys(filter(None, [context.object, *context.selected_objects]))
+    return [obj for obj in chosen if playback.find(obj) is not None]
+
+
+class _OnBakes(Operator):
+    @classmethod
+    def unavailable(cls, context: Any) -> str | None:
+        if not (objects := _baked(context)):
+            return "Select an object that has been simulated or settled"
+        return idle_in_object_mode(context) or next(filter(None, map(not_editable, objects)), None)
+
+
+class DRAPELAB_OT_clear(_OnBakes):
+    """Remove the bakes of the selected objects, which brings them back exactly as they were"""
+
+    bl_idname = "drapelab.clear"
+    bl_label = "Clear"
+
+    def run(self, context: Any) -> None:
+        for obj in _baked(context):
+            playback.clear(obj)
+
+
+class DRAPELAB_OT_apply_shape(_OnBakes):
+    """Make the baked shape at this frame the selected objects' own, and remove their bakes. Their rest shapes stay"""
+
+    bl_idname = "drapelab.apply_shape"
+    bl_label = "Apply as Shape"
+
+    def run(self, context: Any) -> None:
+        from ..addon import assets, bake_frames
+
+        depsgraph = context.evaluated_depsgraph_get()
+        shapes = {obj: bake_frames.as_shown(obj, depsgraph, assets.to_asset(obj, depsgraph)) for obj in _baked(context)}
+        for obj, asset in shapes.items():
+            playback.clear(obj)
+            assets.apply_shape(obj, context.evaluated_depsgraph_get(), asset.points, bake_frames.roll_of(asset))
+
+
+class DRAPELAB_OT_show_strain(_OnBakes):
+    """Colour the selected bakes by strain: blue is squeezed, grey is slack, and red is stretched"""
+
+    bl_idname = "drapelab.show_strain"
+    bl_label = "Show Strain"
+
+    show: BoolProperty(name="Show", description="Off brings their own look back", default=True)
+
+    def run(self, context: Any) -> None:
+        for bake in [playback.require(obj) for obj in _baked(context)]:
+            bake.shows_strain = self.show
+        bakes = filter(None, map(playback.readable, context.scene.objects))
+        if self.show or not any(bake.shows_strain for bake in bakes):
+            for area in context.screen.areas if context.screen else ():
+                if area.type == "VIEW_3D":
+                    _colour_by_attribute(context.scene, area.spaces.active.shading, self.show)
+
+
+def _colour_by_attribute(scene: Any, shading: Any, on: bool) -> None:
+    """Solid shading shows a colour attribute only if it is told to."""
+    if shading.type != "SOLID" or on == (shading.color_type == "VERTEX"):
+        return
+    if on:
+        scene.drapelab_run.usual_colour, shading.color_type = shading.color_type, "VERTEX"
+    elif scene.drapelab_run.usual_colour:
+        shading.color_type, scene.drapelab_run.usual_colour = scene.drapelab_run.usual_colour, ""
+
+
+CLASSES = (
+    DRAPELAB_OT_simulate,
+    DRAPELAB_OT_settle,
+    DRAPELAB_OT_clear,
+    DRAPELAB_OT_apply_shape,
+    DRAPELAB_OT_show_strain,
+)

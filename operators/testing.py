@@ -1,0 +1,66 @@
+"""Testing the selected assets, and bringing the result in."""
+
+from typing import Any
+
+from bpy.props import BoolProperty, EnumProperty
+
+from ..addon import activity, properties, results, run_properties
+from .base import Operator, not_editable
+from .jobs import JobOperator, idle_in_object_mode
+
+
+def _chosen(context: Any) -> list[Any]:
+    """The selected assets, or else the active one."""
+    return properties.assets_among(context.selected_objects) or properties.assets_among([context.object])
+
+
+class DRAPELAB_OT_test(JobOperator):
+    """Run a scenario on copies of the selected assets, and check and measure them. The scene stays as it is"""
+
+    bl_idname = "drapelab.test"
+    bl_label = "Test"
+
+    scenario: EnumProperty(
+        name="Scenario",
+        description="The rig to test in. Left out, it is the one chosen in the panel",
+        items=run_properties.SCENARIOS,
+        options={"SKIP_SAVE"},
+    )
+
+    @classmethod
+    def unavailable(cls, context: Any) -> str | None:
+        if not (objects := _chosen(context)):
+            return "Select a cloth, a volume or a cable"
+        return idle_in_object_mode(context) or next(filter(None, map(not_editable, objects)), None)
+
+    def job(self, context: Any) -> activity.Job:
+        from ..addon.testing import Testing
+
+        owner = self if self.properties.is_property_set("scenario") else context.scene.drapelab_run
+        return Testing(context, _chosen(context), owner.scenario)
+
+
+class DRAPELAB_OT_bring_in(Operator):
+    """Show the selected assets as their tests ended. Clear takes that back, and Apply as Shape keeps it"""
+
+    bl_idname = "drapelab.bring_in"
+    bl_label = "Bring Result In"
+
+    supports: BoolProperty(
+        name="With Its Rig", description="Also add the pedestal, pole or plates of the test, as a collider"
+    )
+
+    @classmethod
+    def unavailable(cls, context: Any) -> str | None:
+        if not (objects := list(filter(results.has_shape, _chosen(context)))):
+            return "Select an asset that has been tested"
+        return idle_in_object_mode(context) or next(filter(None, map(not_editable, objects)), None)
+
+    def run(self, context: Any) -> None:
+        from ..addon.testing import bring_in
+
+        for obj in filter(results.has_shape, _chosen(context)):
+            bring_in(context, obj, supports=self.supports)
+
+
+CLASSES = (DRAPELAB_OT_test, DRAPELAB_OT_bring_in)

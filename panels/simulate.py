@@ -1,0 +1,119 @@
+"""The Simulate panel: the buttons, the job under way, the active object's bake, and the settings."""
+
+from typing import Any, ClassVar
+
+from ..addon import activity, fingerprints, playback, riders, run_properties, surroundings
+from .base import Panel, paragraph
+
+
+def progress(layout: Any, context: Any, *titles: str) -> bool:
+    """Draw the job under way, if it has one of these titles."""
+    job = activity.current()
+    if job is None or job.title not in titles:
+        return False
+    row = layout.row(align=True)
+    row.scale_y = 1.3
+    row.progress(factor=job.share, text=f"{job.title} {job.share:.0%}" if job.share else job.title)
+    row.operator("drapelab.stop", text="", icon="X")
+    paragraph(layout, context, job.status)
+    return True
+
+
+class DRAPELAB_PT_simulate(Panel):
+    bl_label = "Simulate"
+    bl_order = 50
+
+    def draw(self, context: Any) -> None:
+        layout = self.layout
+        if progress(layout, context, "Simulate", "Settle"):
+            return
+        row = layout.row(align=True)
+        row.scale_y = 1.3
+        row.operator("drapelab.settle", icon="MOD_CLOTH")
+        row.operator("drapelab.simulate", icon="PLAY")
+        if context.object is not None and (bake := playback.find(context.object)) is not None:
+            _bake(layout.box(), context, bake)
+
+
+def _bake(layout: Any, context: Any, bake: playback.Bake) -> None:
+    obj = context.object
+    if not bake.is_readable:
+        paragraph(layout, context, "This version of Drapelab cannot read the bake.", "ERROR")
+        layout.operator("drapelab.clear")
+        return
+    label = bake.label
+    text = {
+        "simulate": f"Frames {label.first} to {label.first + bake.count - 1}" + ("" if label.complete else ", stopped"),
+        "settle": "At rest" if label.complete else "Not yet at rest",
+        "test": "As its test ended",
+    }[label.made_by]
+    layout.label(text=text, icon="CHECKMARK" if label.complete else "PAUSE")
+    key = "bake", obj.session_uid, label.run, context.view_layer.name, _settings(context.scene)
+    if fingerprints.remembered(key, lambda: fingerprints.is_stale(context, obj)):
+        alert = layout.column()
+        alert.alert = True
+        paragraph(alert, context, "Stale: the scene has changed since.", "ERROR")
+    column = layout.column(align=True)
+    column.operator("drapelab.apply_shape")
+    row = column.row(align=True)
+    row.operator("drapelab.show_strain", text="Strain", depress=bake.shows_strain).show = not bake.shows_strain
+    row.operator("drapelab.clear")
+    if bake.shows_strain:
+        limit = f"{100 * bake.strain_range:g} %"
+        paragraph(layout, context, f"Red: {limit} longer. Blue: {limit} shorter.")
+
+
+def _settings(scene: Any) -> tuple[Any, ...]:
+    """What can change without Blender updating anything."""
+    return scene.session_uid, run_properties.frame_range(scene).start, surroundings.fps(scene)
+
+
+class _Part(Panel):
+    bl_parent_id = "DRAPELAB_PT_simulate"
+    bl_options: ClassVar[set[str]] = {"DEFAULT_CLOSED"}
+
+
+class DRAPELAB_PT_simulate_settings(_Part):
+    bl_label = "Settings"
+
+    def draw(self, context: Any) -> None:
+        layout, settings = self.form(), context.scene.drapelab_run
+        layout.prop(settings, "own_range")
+        column, owner = layout.column(align=True), settings if settings.own_range else context.scene
+        column.prop(owner, "frame_start", text="Start")
+        column.prop(owner, "frame_end", text="End")
+        for name in ("pre_roll", "settle_frames", "quality", "floor", "self_collision"):
+            layout.prop(settings, name)
+        layout.prop(context.scene, "use_gravity", text="Gravity")
+        column = layout.column(align=True)
+        column.prop(settings, "wind_speed")
+        column.prop(settings, "wind_heading")
+        layout.prop(settings, "air_density")
+        column = layout.column(align=True)
+        column.operator("drapelab.settle", text="Settle Selected Only").selected_only = True
+        column.operator("drapelab.simulate", text="Simulate Selected Only").selected_only = True
+
+
+class DRAPELAB_PT_blender_cloth(_Part):
+    bl_label = "Blender's Cloth"
+
+    def draw(self, context: Any) -> None:
+        column = self.layout.column(align=True)
+        column.operator("drapelab.blender_cloth")
+        column.operator("drapelab.remove_blender_cloth")
+        if context.object is not None and surroundings.has_blender_cloth(context.object):
+            paragraph(self.layout, context, "Play to simulate. Edit and bake it in the Physics tab.")
+
+
+class DRAPELAB_PT_riders(_Part):
+    bl_label = "Detailed Meshes"
+
+    def draw(self, context: Any) -> None:
+        column = self.layout.column(align=True)
+        column.operator("drapelab.bind_riders")
+        column.operator("drapelab.release_riders")
+        if context.object is not None and (carrier := riders.carrier_of(context.object)) is not None:
+            paragraph(self.layout, context, f"Rides on {carrier.name}", "LINKED")
+
+
+CLASSES = (DRAPELAB_PT_simulate, DRAPELAB_PT_simulate_settings, DRAPELAB_PT_blender_cloth, DRAPELAB_PT_riders)
