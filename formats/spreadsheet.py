@@ -26,7 +26,7 @@ class Line:
 
 def read_lines(path: Path, header_score: Callable[[list[str]], int]) -> tuple[list[Line], str]:
     """The lines with content, from the header on, and the delimiter. The header is the line that scores best."""
-    text = _decode(path)
+    text = decode(path)
     best: tuple[int, list[Line], str] = (0, [], ",")
     for delimiter in _DELIMITERS:
         reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
@@ -41,7 +41,8 @@ def read_lines(path: Path, header_score: Callable[[list[str]], int]) -> tuple[li
     return best[1], best[2]
 
 
-def _decode(path: Path) -> str:
+def decode(path: Path) -> str:
+    """A text file, in any encoding that Windows or a spreadsheet saves."""
     try:
         data = path.read_bytes()
     except OSError as error:
