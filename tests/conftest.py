@@ -56,3 +56,37 @@ def command(tmp_path, monkeypatch, capfd):
         return Finished(status, out, [line for line in err.splitlines() if line.startswith("drapelab: ")])
 
     return run
+
+
+@pytest.fixture(scope="session")
+def sample():
+    """A small asset of a kind, along +X and held at its start. A draped one is bent down about Y, as over a drum."""
+    import dataclasses
+
+    import numpy as np
+    from drapelab import presets
+    from drapelab.model import meshing, volume_meshing
+    from drapelab.model.cable import Cable
+    from drapelab.model.materials import Fabric
+    from drapelab.model.volume import Volume
+
+    def make(kind, *, draped=False):
+        if kind == "cloth":
+            fabric = Fabric(
+                areal_density=0.2, tensile_stiffness=2000, bending_rigidity=2e-5, friction=0.4, damping=0.02
+            )
+            asset = meshing.strip(0.2, 0.1, 6).cloth("sheet", fabric)
+        elif kind == "volume":
+            points, tetrahedra = volume_meshing.cuboid((0.2, 0.04, 0.04), edge_refinement=4)
+            pin, foam = (points[:, 0] == points[:, 0].min()) * 1.0, presets.material("firm_foam")
+            asset = Volume(name="bar", points=points, rest_points=points, tetrahedra=tetrahedra, pin=pin, material=foam)
+        else:
+            points, pin = np.outer(np.linspace(0, 0.2, 13), [1, 0, 0]), (np.arange(13) < 2) * 1.0
+            asset = Cable(name="cord", points=points, rest_points=points, pin=pin, material=presets.material("usb_c"))
+        x, y, z = asset.points.T
+        root = x[asset.pinned].max()
+        angle = (x - root).clip(0) / 0.3
+        bent = np.column_stack([np.minimum(x, root) + (0.3 + z) * np.sin(angle), y, (0.3 + z) * np.cos(angle) - 0.3])
+        return dataclasses.replace(asset, points=bent) if draped else asset
+
+    return make
