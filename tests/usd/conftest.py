@@ -42,14 +42,3 @@ def usda(tmp_path):
         return path
 
     return write
-
-
-@pytest.fixture(scope="session")
-def complaints():
-    """What all of OpenUSD's validators say about a file, warnings included."""
-    from pxr import Usd, UsdValidation
-
-    validators = UsdValidation.ValidationRegistry().GetOrLoadAllValidators()
-    assert len(validators) >= 20
-    context = UsdValidation.ValidationContext(validators)
-    return lambda path: [error.GetMessage() for error in context.Validate(Usd.Stage.Open(str(path)))]
