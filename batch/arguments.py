@@ -3,15 +3,20 @@
 import argparse
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__
+from ..model import limits
 from ..model.errors import InputError, nearest_hint
+from . import exporting
 
-SCENARIOS = ("auto", "drape", "hang", "cantilever", "drop", "scene")
+SCENARIOS = ("auto", "drape", "hang", "cantilever", "drop", "squash", "scene")
+ENGINES = ("vbd", "blender", "newton", "mujoco")
 
+_MOST_JOBS = 4096
+_MOST_SEEDS = 1000
 _EPILOG = "Exit status: 0 all passed, 1 a check failed, 2 bad usage or bad input, 130 interrupted."
 
 
@@ -20,27 +25,74 @@ class _Parser(argparse.ArgumentParser):
         # An abbreviation that works today would break when another option comes to share it.
         super().__init__(allow_abbrev=False, **options)
 
+    @property
+    def options(self) -> dict[str, argparse.Action]:
+        return {action.dest: action for action in self._actions if action.dest != "help"}
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see `{self.prog} --help`")
 
 
-def parser() -> argparse.ArgumentParser:
-    root = _Parser(prog="drapelab", description="Test and drape cloth from materials in SI units.", epilog=_EPILOG)
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    """With the values of a job file, if one is among the inputs. A flag wins over the file."""
+    root = parser()
+    args, unknown = root.parse_known_args(argv)
+    if unknown:
+        flag = unknown[0].partition("=")[0]
+        flags = [name for action in _options(args.command).values() for name in action.option_strings]
+        hint = f"; {nearest_hint(flag, flags)}" if flags and flag.startswith("--") else ""
+        raise InputError(f"{unknown[0]!r} is not known here{hint}; see `drapelab {args.command or ''} --help`")
+    jobs = [path for path in args.inputs if path.suffix.lower() == ".toml"] if args.command == "test" else []
+    if not jobs:
+        return args
+    if len(jobs) > 1:
+        raise InputError(f"{jobs[1]}: a run takes one job file, and {jobs[0]} is given too; run them one by one")
+    from . import job_file
+
+    values = job_file.read(jobs[0], _options("test"))
+    inputs = [path for path in args.inputs if path != jobs[0]] or values["inputs"]
+    if not inputs:
+        raise InputError(f'{jobs[0]}: it names no input; add inputs = ["..."] to it, or give some beside it')
+    if args.select:
+        values.pop("select", None)  # a repeated flag would add to it
+    args = parser(values).parse_args(argv)
+    args.inputs = inputs
+    return args
+
+
+def parser(job: Mapping[str, Any] = {}) -> argparse.ArgumentParser:
+    """`job` holds defaults for `test`."""
+    description = "Test and drape cloth, soft volumes and cables from materials in SI units."
+    root = _Parser(prog="drapelab", description=description, epilog=_EPILOG)
     root.add_argument("--version", action="version", version=f"drapelab {__version__}")
     commands = root.add_subparsers(dest="command", title="commands", metavar="COMMAND")
-    for name, summary, add_options in (
-        ("demo", "make a few pieces and test them; needs no input", _demo),
-        ("test", "simulate and check each piece of cloth, and write it draped", _test),
-        ("make", "write pieces of cloth from a preset", _make),
-        ("fabrics", "Cusick drape test of fabrics: a 30 cm disc on an 18 cm pedestal", _fabrics),
-        ("fit", "find a fabric's values from kitchen-table measurements", _fit),
-        ("presets", "list the fabrics and items", None),
-        ("doctor", "show versions and devices, and how to mend what is missing", None),
-    ):
+    for name, (summary, add_options) in _commands().items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if add_options:
             add_options(command)
+        if name == "test":
+            command.set_defaults(**job)
     return root
+
+
+def _commands() -> dict[str, tuple[str, Callable[[argparse.ArgumentParser], None] | None]]:
+    return {
+        "demo": ("make a few pieces and test them; needs no input", _demo),
+        "test": ("simulate and check each cloth, volume and cable, and write it draped", _test),
+        "make": ("write pieces from a preset", _make),
+        "export": ("write the files that other engines read", exporting.add_arguments),
+        "fabrics": ("Cusick drape test of fabrics: a 30 cm disc on an 18 cm pedestal", _fabrics),
+        "fit": ("find a fabric's values from kitchen-table measurements", _fit),
+        "presets": ("list the materials and items", None),
+        "doctor": ("show versions and devices, and how to mend what is missing", None),
+    }
+
+
+def _options(name: str | None) -> dict[str, argparse.Action]:
+    command = _Parser()
+    if name and (add_options := _commands()[name][1]):
+        add_options(command)
+    return command.options
 
 
 def _demo(command: argparse.ArgumentParser) -> None:
@@ -50,31 +102,54 @@ def _demo(command: argparse.ArgumentParser) -> None:
         type=_count,
         default=1500,
         metavar="N",
-        help="of each napkin; the flag has a fifth (default: 1500)",
+        help="of each napkin; the other pieces have fewer (default: 1500)",
     )
+    _outputs(command)
     _simulation(command)
+    _batch(command)
 
 
 def _test(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     command.epilog = _EPILOG
-    add("inputs", nargs="+", type=_path, metavar="INPUT", help="a USD file, a pack folder or a folder of packs")
+    command.set_defaults(sweeps=())
+    add(
+        "inputs",
+        nargs="+",
+        type=_path,
+        metavar="INPUT",
+        help="a USD file, a pack folder, a folder of packs, a .blend, or a .toml job file",
+    )
     _out(command)
-    _choice(command, "--scenario", SCENARIOS, "the rig; auto hangs a pinned piece and drapes any other")
+    _choice(command, "--scenario", SCENARIOS, "the rig; auto chooses by the piece's kind and its pins")
     add("--pieces", type=_count, metavar="N", help="test only the first N pieces of each input")
     add("--select", action="append", metavar="GLOB", help="test only pieces whose name or prim path matches")
-    add("--material", metavar="NAME", help="a fabric preset to use in place of each piece's own")
-    add("--wind", type=_not_negative, default=0.0, metavar="M_PER_S", help="wind along +X (default: 0)")
-    _simulation(command)
+    add("--material", metavar="NAME", help="a material preset to use in place of each piece's own")
+    add(
+        "--squash",
+        type=_number(float, "a fraction above 0 and up to 0.9", lambda value: 0 < value <= 0.9),
+        default=0.3,
+        metavar="FRACTION",
+        help="how much of its height a volume loses in the squash scenario (default: %(default)s)",
+    )
+    _outputs(command)
+    _wind(_simulation(command))
+    _batch(command)
 
 
 def _make(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("preset", metavar="PRESET", help="an item, as `drapelab presets` lists them")
     add("--out", type=_path, required=True, metavar="FILE", help="a .usdc, .usda or .usd file")
-    add("--material", metavar="NAME", help="a fabric preset (default: the item's own)")
-    _vertices(command, 1500)
-    add("--count", type=_count, default=1, metavar="N", help="how many pieces (default: 1)")
+    add("--material", metavar="NAME", help="a material preset of the item's kind (default: the item's own)")
+    add("--vertices", type=_count, metavar="N", help="of each piece, roughly (default: the item's own)")
+    add(
+        "--edge-refinement",
+        type=_number(float, "a number of 1 or more", lambda value: value >= 1),
+        metavar="X",
+        help="for a volume, in place of --vertices: edges are at most its diagonal over this",
+    )
+    add("--count", type=_up_to(limits.PIECES), default=1, metavar="N", help="how many pieces (default: 1)")
     add("--seed", type=_seed, default=0, metavar="N", help="varies the mesh and the look (default: 0)")
 
 
@@ -84,7 +159,8 @@ def _fabrics(command: argparse.ArgumentParser) -> None:
     add("--table", type=_path, metavar="FILE.csv", help="laboratory values to test in place of the presets")
     _out(command)
     _discs(command)
-    _simulation(command)
+    _wind(_simulation(command))
+    _batch(command)
 
 
 def _fit(command: argparse.ArgumentParser) -> None:
@@ -127,13 +203,33 @@ def _fit(command: argparse.ArgumentParser) -> None:
     _solver(simulation)
 
 
-def _simulation(command: argparse.ArgumentParser) -> None:
+def _outputs(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("more results").add_argument
+    add("--animation", action="store_true", help="also write every frame, as animation.usdc")
+    add("--export", metavar="ENGINES", help="also export the draped file: newton,isaaclab,omniphysics,mujoco or all")
+
+
+def _batch(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("long runs").add_argument
+    add("--jobs", type=_up_to(_MOST_JOBS), metavar="N", help="worker processes (default: as cores and memory allow)")
+    add("--timeout", type=_positive, metavar="SECONDS", help="give up a piece after this long, and go on")
+    add("--resume", action="store_true", help="keep the results in --out whose input and options are unchanged")
+    add("--scheduler", metavar="ADDRESS", help="simulate on Dask: a scheduler's address, or its .json file")
+
+
+def _wind(group: argparse._ActionsContainer) -> None:
+    group.add_argument("--wind", type=_not_negative, default=0.0, metavar="M_PER_S", help="along +X (default: 0)")
+
+
+def _simulation(command: argparse.ArgumentParser) -> argparse._ActionsContainer:
     group = command.add_argument_group("simulation")
     add = group.add_argument
-    _choice(group, "--engine", ("vbd", "blender"), "Drapelab's solver or Blender's cloth")
+    _choice(group, "--engine", ENGINES, "Drapelab's solver, Blender's cloth, Newton or MuJoCo")
     _solver(group)
     _choice(group, "--blender-mapping", ("si", "maillage"), "set Blender's cloth from SI values, or as maillage does")
-    add("--frames", type=_count, default=120, metavar="N", help="at most this many, at 24 a second (default: 120)")
+    _choice(group, "--newton-profile", ("realtime", "accurate"), "the solver settings of the newton engine")
+    frames = _up_to(limits.FRAMES)
+    add("--frames", type=frames, default=120, metavar="N", help="at most this many, at 24 a second (default: 120)")
     add("--air-density", type=_not_negative, default=1.2, metavar="KG_PER_M3", help="0 is a vacuum (default: 1.2)")
     add(
         "--self-collision",
@@ -142,22 +238,18 @@ def _simulation(command: argparse.ArgumentParser) -> None:
         help="whether a piece collides with itself (default: it does)",
     )
     add("--seed", type=_seed, default=0, metavar="N", help="of the disturbance that starts the folds (default: 0)")
+    return group
 
 
 def _solver(group: argparse._ActionsContainer) -> None:
-    _choice(group, "--device", ("auto", "cpu", "cuda"), "where the vbd engine runs")
+    _choice(group, "--device", ("auto", "cpu", "cuda"), "where the vbd and newton engines run")
     _choice(group, "--quality", ("standard", "fine", "preview"), "of the vbd engine; a preview is not converged")
 
 
 def _discs(group: argparse._ActionsContainer) -> None:
-    _vertices(group, 1500)
-    group.add_argument("--seeds", type=_count, default=5, metavar="N", help="discs to average (default: %(default)s)")
-
-
-def _vertices(group: argparse._ActionsContainer, default: int) -> None:
-    group.add_argument(
-        "--vertices", type=_count, default=default, metavar="N", help="of each mesh, roughly (default: %(default)s)"
-    )
+    add = group.add_argument
+    add("--vertices", type=_count, default=1500, metavar="N", help="of each mesh, roughly (default: %(default)s)")
+    add("--seeds", type=_up_to(_MOST_SEEDS), default=5, metavar="N", help="discs to average (default: %(default)s)")
 
 
 def _out(command: argparse.ArgumentParser) -> None:
@@ -194,6 +286,10 @@ def _number(kind: type[float], wanted: str, fits: Callable[[float], bool]) -> Ca
         raise argparse.ArgumentTypeError(f"{text!r} is not {wanted}")
 
     return parse
+
+
+def _up_to(most: int) -> Callable[[str], float]:
+    return _number(int, f"a whole number above 0 and up to {most:,}", lambda value: 0 < value <= most)
 
 
 _count = _number(int, "a whole number above 0", lambda value: value > 0)

@@ -2,24 +2,27 @@
 
 import importlib
 import io
+import os
 import sys
 from collections.abc import Sequence
 
 from ..model.errors import InputError
+from ..workers.resources import ONE_THREAD
 from . import console, status
-from .arguments import parser
+from .arguments import parse, parser
 
 _COMMANDS = {
     "test": ("testing", "test"),
-    "demo": ("making", "demo"),
+    "demo": ("demo", "demo"),
     "make": ("making", "make"),
     "fabrics": ("fabrics", "fabrics"),
     "fit": ("fit", "fit"),
+    "export": ("exporting", "export"),
     "presets": ("listings", "list_presets"),
     "doctor": ("doctor", "doctor"),
 }
 """Each command's module and function. Only the one that runs is imported, so that help comes at once."""
-_USE_USD = ("test", "demo", "make")
+_USE_USD = ("test", "demo", "make", "fabrics", "export")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -27,6 +30,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    if "numpy" not in sys.modules:
+        # As in a worker, so that a result does not depend on which process made it.
+        os.environ.update(ONE_THREAD)
     try:
         return _run(argv)
     except KeyboardInterrupt:
@@ -45,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: Sequence[str] | None) -> int:
     try:
-        args = parser().parse_args(argv)
+        args = parse(argv)
     except SystemExit as stop:
         return int(stop.code or 0)
     if args.command is None:
@@ -54,6 +60,6 @@ def _run(argv: Sequence[str] | None) -> int:
     if args.command in _USE_USD:
         from ..workers.machine import choose_usd
 
-        choose_usd(blender=getattr(args, "engine", None) == "blender")
+        choose_usd(blender=getattr(args, "engine", None) == "blender" and not args.scheduler)
     module, function = _COMMANDS[args.command]
     return int(getattr(importlib.import_module(f".{module}", __package__), function)(args))

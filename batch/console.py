@@ -3,25 +3,43 @@
 import os
 import shutil
 import sys
+import threading
 import time
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 _BAR = 20
 _REDRAW_SECONDS = 0.1
+_NOTICE_SECONDS = 5.0
+
+_drawn: list["ProgressBar"] = []
+"""The bar that is on the screen, if there is one."""
 
 
 def say(text: str = "") -> None:
+    _make_room()
     try:
         print(text, flush=True)
-    except BrokenPipeError:
-        # The reader has gone, as after `| head`. The files that the command writes are still wanted.
+    except OSError:
+        # The reader has gone, as after `| head`, or the log's disk is full. The command's files are still wanted.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def error(text: str) -> None:
-    print(f"drapelab: {one_line(text)}", file=sys.stderr, flush=True)
+    remark(f"drapelab: {text}")
+
+
+def remark(text: str) -> None:
+    """A line on standard error."""
+    _make_room()
+    with suppress(OSError):
+        print(one_line(text), file=sys.stderr, flush=True)
+
+
+def _make_room() -> None:
+    for bar in _drawn[:]:
+        bar.clear()
 
 
 def one_line(text: str) -> str:
@@ -57,33 +75,50 @@ def table(rows: Sequence[Sequence[str]], *, left: Sequence[int] = (0,)) -> list[
     ]
 
 
-class ProgressBar:
-    """One line that is drawn over itself, and only on a terminal."""
+class Notice:
+    """A remark that is made unless it is closed within a few seconds."""
 
-    def __init__(self, label: str, total: int) -> None:
-        self._label, self._total = one_line(label), total
+    def __init__(self, text: str) -> None:
+        self._timer = threading.Timer(_NOTICE_SECONDS, remark, [text])
+        self._timer.daemon = True
+        self._timer.start()
+
+    def close(self) -> None:
+        self._timer.cancel()
+
+
+class ProgressBar:
+    """One line that is drawn over itself, and only on a terminal. Other output takes its place."""
+
+    def __init__(self, label: str = "", total: int = 1) -> None:
+        self._label, self._total = label, total
         self._started = self._drawn_at = time.monotonic()
         self._width = 0
         self._shown = sys.stderr.isatty()
-        self._draw(0)
 
-    def update(self, done: int) -> None:
-        if time.monotonic() - self._drawn_at >= _REDRAW_SECONDS:
-            self._draw(done)
+    @property
+    def is_due(self) -> bool:
+        return self._shown and time.monotonic() - self._drawn_at >= _REDRAW_SECONDS
+
+    def update(self, frame: int) -> None:
+        if self.is_due:
+            self._draw(self._label, frame / self._total, f"frame {frame}/{self._total}")
+
+    def show(self, label: str, share: float) -> None:
+        self._draw(label, share, f"{int(100 * share)} %")
 
     def clear(self) -> None:
-        if self._shown:
+        if self in _drawn:
+            _drawn.clear()
             print("\r" + " " * self._width, end="\r", file=sys.stderr, flush=True)
 
-    def _draw(self, done: int) -> None:
-        if not self._shown:
-            return
+    def _draw(self, label: str, share: float, count: str) -> None:
         self._drawn_at = time.monotonic()
-        filled = _BAR * done // self._total
-        state = f" [{'#' * filled:.<{_BAR}}] frame {done}/{self._total}, {self._drawn_at - self._started:.0f} s"
+        state = f" [{'#' * int(_BAR * share):.<{_BAR}}] {count}, {self._drawn_at - self._started:.0f} s"
         room = shutil.get_terminal_size().columns - 1
-        line = (self._label[: max(room - len(state), 0)] + state)[:room]
+        line = (one_line(label)[: max(room - len(state), 0)] + state)[:room]
         self._width = max(self._width, len(line))
+        _drawn[:] = [self]
         print("\r" + line.ljust(self._width), end="", file=sys.stderr, flush=True)
 
 

@@ -1,20 +1,26 @@
 """`drapelab fabrics`."""
 
 import argparse
+import dataclasses
 import math
-import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from .. import presets
 from ..formats.png import write_png
 from ..formats.tables import Row, read_table
 from ..lab import cusick
+from ..lab.trial import Outcome
+from ..model.cloth import Cloth
 from ..model.errors import InputError, nearest_hint
 from . import console, inputs, report, status, summary
+from .crew import Crew, Errand, describe
 from .report import Record
 from .runner import PREVIEW_WARNING, Runner, Settings
+from .store import Claim, Store, digest
+from .task import CUSICK, Task, Tested
 
 REPORT = "fabrics.json"
 
@@ -27,8 +33,14 @@ def fabrics(args: argparse.Namespace) -> int:
     if args.table and (args.out / REPORT).exists() and (args.out / REPORT).samefile(args.table):
         raise InputError(f"{args.table}: the report would overwrite this input; choose another --out")
     presets.make_cloth(cusick.DISC, vertices=args.vertices)  # refuses an impossible count once, not for each fabric
-    runner = Runner(Settings.of(args))
-    inputs.prepare_folder(args.out)
+    runner = Runner(Settings.of(args), elsewhere=bool(args.scheduler))
+    with Crew(runner.settings, args) as crew, Claim(args.out) as claim:
+        (args.out / REPORT).unlink(missing_ok=True)
+        return _run(rows, notes, _Discs(rows, runner, claim.store, args), crew, args)
+
+
+def _run(rows: list[Row], notes: list[str], discs: "_Discs", crew: Crew, args: argparse.Namespace) -> int:
+    runner, records = discs.runner, discs.records
     for note in notes:
         console.say(f"note: {console.one_line(note)}")
     comparison = ("measured", "error") if any(row.drape_coefficient is not None for row in rows) else ("", "")
@@ -36,17 +48,16 @@ def fabrics(args: argparse.Namespace) -> int:
     headings = ("fabric", "drape", "spread", "folds", "bending length", "edge / length", "result", *comparison)
     console.say(_COLUMNS.format(*headings).rstrip())
 
-    records, exit_status = [], status.PASSED
-    stems = inputs.distinct([_file_stem(row.name) for row in rows])
     try:
-        for row, stem in zip(rows, stems, strict=True):
-            record, code = _test(row, f"shadows/{stem}.png", runner, args)
-            records.append(record)
-            exit_status = max(exit_status, code)
-            _show(record)
+        crew.run(discs.errands(), lambda: len(records) / len(rows))
+        exit_status = discs.exit_status
     except KeyboardInterrupt:
-        console.error("interrupted; the fabrics that had ended are in the report")
+        console.error("interrupted; the fabrics that had ended are in the report, and --resume does the rest")
         exit_status = status.INTERRUPTED
+    except InputError as error:
+        console.error(str(error))
+        exit_status = status.BAD_INPUT
+    discs.catch_up(to_the_end=True)
 
     errors = [record["drape_error"] for record in records if record["drape_error"] is not None]
     bias = statistics.fmean(errors) if errors else None
@@ -91,13 +102,76 @@ def _rows(names: Sequence[str], table: Path | None) -> tuple[list[Row], list[str
     return [row for row in read.rows if row.name.lower() in wanted], list(read.notes)
 
 
-def _file_stem(name: str) -> str:
-    """A fabric's name as the name of a file on any system."""
-    stem = re.sub(r"[^\w-]+", "_", name)[:50].strip("_") or "fabric"
-    return f"{stem}_" if re.fullmatch(r"con|prn|aux|nul|com\d|lpt\d", stem, re.IGNORECASE) else stem
+class _Discs:
+    """Each disc is a task. A fabric gets its record, in the table's order, once all its discs have ended."""
+
+    def __init__(self, rows: list[Row], runner: Runner, store: Store, args: argparse.Namespace) -> None:
+        self.runner, self._rows, self._store, self._args = runner, rows, store, args
+        self.records: list[Record] = []
+        self.exit_status = status.PASSED
+        self._stems = inputs.distinct([inputs.file_stem(row.name) for row in rows])
+        self._seeds = range(args.seed, args.seed + args.seeds)
+        self._ended: list[dict[int, tuple[Cloth, Tested | Exception]]] = [{} for _ in rows]
+        self._next = 0
+
+    def errands(self) -> Iterator[Errand]:
+        versions = self.runner.settings.versions()
+        for index, row in enumerate(self._rows):
+            for turn, seed in enumerate(self._seeds if row.fabric else (), 1):
+                disc = presets.make_cloth(cusick.DISC, material=row.fabric, vertices=self._args.vertices, seed=seed)
+                disc = dataclasses.replace(disc, name=row.name)
+                task = Task(
+                    subject=disc, scenario=CUSICK, settings=dataclasses.replace(self.runner.settings, seed=seed)
+                )
+                slot = digest(CUSICK, self._stems[index], seed)
+                key = digest(versions, row.fabric, self._args.vertices, task.settings)
+                if self._args.resume and (results := self._store.load(slot, key)):
+                    self._ended[index][seed] = disc, results[0]
+                else:
+                    done = partial(self._on_result, index, seed, disc, slot, key)
+                    yield Errand.simulating(task, f"{row.name}, disc {turn} of {len(self._seeds)}", done)
+            self.catch_up()
+
+    def catch_up(self, *, to_the_end: bool = False) -> None:
+        for index in range(self._next, len(self._rows)):
+            row, ended = self._rows[index], self._ended[index]
+            is_whole = row.fabric is None or len(ended) == len(self._seeds)
+            if not (is_whole or to_the_end):
+                return
+            self._next, self._ended[index] = index + 1, {}
+            if is_whole:
+                record, code = _judged(row, dict(sorted(ended.items())), self._args.out, self._stems[index])
+                self.records.append(record)
+                self.exit_status = max(self.exit_status, code)
+                if record["runs"]:
+                    self.runner.device = record["runs"][0]["device"]
+                _show(record)
+
+    def _on_result(self, index: int, seed: int, disc: Cloth, slot: str, key: str, errand: Errand) -> None:
+        if errand.error is None:
+            self._store.save(slot, key, errand.result)
+        self._ended[index][seed] = disc, errand.error or errand.result[0]
+        self.catch_up()
 
 
-def _test(row: Row, picture: str, runner: Runner, args: argparse.Namespace) -> tuple[Record, int]:
+def _outcome(tested: Tested) -> Outcome:
+    """As much of one as a `cusick.Drape` reads."""
+    record = tested.record
+    return Outcome(
+        scenario=record["scenario"],
+        points=tested.arrays["points"],
+        measures=record,
+        checks=record["checks"],
+        frames=record["frames_simulated"],
+        seconds=record["seconds"],
+        stopped=record["stopped"],
+        failures=(),
+        notes=(),
+        warnings=(),
+    )
+
+
+def _judged(row: Row, ended: dict[int, tuple[Cloth, Tested | Exception]], out: Path, stem: str) -> tuple[Record, int]:
     record: Record = {
         "name": row.name,
         **dict.fromkeys(_MEANS),
@@ -114,22 +188,23 @@ def _test(row: Row, picture: str, runner: Runner, args: argparse.Namespace) -> t
     try:
         if row.fabric is None:
             raise InputError(row.error)
-        conditions = runner.settings.conditions
-        drape = cusick.drape(runner.run, row.fabric, conditions, vertices=args.vertices, seeds=args.seeds)
+        results = []
+        for _, result in ended.values():
+            if isinstance(result, Exception):
+                raise result
+            results.append(result)
+        discs = tuple(disc for disc, _ in ended.values())
+        drape = cusick.Drape(row.fabric, tuple(ended), discs, tuple(map(_outcome, results)))
         record |= {name: drape.mean(name) for name in _MEANS} | {"drape_coefficient_spread": drape.spread}
-        record["runs"] = [
-            {"seed": seed} | report.of_outcome(outcome)
-            for seed, outcome in zip(drape.seeds, drape.outcomes, strict=True)
-        ]
+        record["runs"] = [{"seed": seed} | tested.record for seed, tested in zip(ended, results, strict=True)]
         if row.drape_coefficient is not None and record["drape_coefficient"] is not None:
             record["drape_error"] = record["drape_coefficient"] - row.drape_coefficient
         if (pixels := drape.picture()) is not None:
-            write_png(args.out / picture, pixels)
+            write_png(out / (picture := f"shadows/{stem}.png"), pixels)
             record["picture"] = picture
-    except InputError as error:
-        return record | {"error": console.one_line(str(error))}, status.BAD_INPUT
     except Exception as fault:
-        return record | {"error": f"{row.name}: {console.unexpected(fault)}"}, status.FAILED
+        message, code = describe(fault)
+        return record | {"error": message if code == status.BAD_INPUT else f"{row.name}: {message}"}, code
     return record | {"passed": drape.passed}, status.PASSED if drape.passed else status.FAILED
 
 

@@ -1,6 +1,7 @@
 """From the paths on the command line to files, each with an output folder of its own."""
 
 import os
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
@@ -11,6 +12,12 @@ from ..model.errors import InputError
 
 REPORT = "drop_test.json"
 DRAPED = "draped.usdc"
+ANIMATION = "animation.usdc"
+OUTDATED = "draped.usdc.old"
+"""An earlier run's draped file, until this run has written one."""
+SUMMARIES = (REPORT,)
+"""At the top of `--out`. A run removes them as it starts."""
+RESULTS = (*SUMMARIES, DRAPED, ANIMATION, OUTDATED)
 
 
 @dataclass(frozen=True)
@@ -29,7 +36,7 @@ def plan(paths: Sequence[Path], out: Path) -> list[Input]:
     found: dict[str, tuple[Path, str | None]] = {}
     for path in paths:
         try:
-            for file in find_inputs(path):
+            for file in _outside(out, path, find_inputs(path)):
                 found.setdefault(os.path.realpath(file), (file, None))
         except InputError as error:
             found.setdefault(os.path.realpath(path), (path, str(error)))
@@ -39,6 +46,10 @@ def plan(paths: Sequence[Path], out: Path) -> list[Input]:
         if os.path.realpath(result) in found and os.path.exists(result):
             raise InputError(f"{result}: a result would overwrite this input; choose another --out")
     return [Input(file, folder, error) for (file, error), folder in zip(found.values(), folders, strict=True)]
+
+
+def needs_blender(path: Path) -> bool:
+    return path.suffix.lower() == ".blend"
 
 
 def prepare_folder(out: Path) -> None:
@@ -65,6 +76,20 @@ def distinct(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
     return result
 
 
+def file_stem(name: str) -> str:
+    """A user's text as the name of a file on any system."""
+    stem = re.sub(r"(?:[^\w.-]|(?<!\d)\.|\.(?!\d))+", "_", name)[:60].strip("_.") or "unnamed"
+    return f"{stem}_" if re.fullmatch(r"con|prn|aux|nul|com\d|lpt\d", stem, re.IGNORECASE) else stem
+
+
+def _outside(out: Path, given: Path, files: list[Path]) -> list[Path]:
+    """Where the output folder lies within an input folder, what it holds is not input."""
+    results = Path(os.path.realpath(out))
+    if Path(os.path.realpath(given)) not in results.parents:
+        return files
+    return [file for file in files if results not in Path(os.path.realpath(file)).parents] or files
+
+
 def _folder_names(files: Sequence[Path]) -> list[str]:
     """A pack or an earlier result goes by its folder's name, and any other file by its own unless that repeats."""
     files = [Path(os.path.abspath(file)) for file in files]
@@ -75,4 +100,4 @@ def _folder_names(files: Sequence[Path]) -> list[str]:
         name if uses[name.casefold()] == 1 else f"{file.parent.name}_{file.stem}"
         for file, name in zip(files, names, strict=True)
     ]
-    return distinct([name.strip(". ") or "input" for name in names], [REPORT])
+    return distinct([name.strip(". ") or "input" for name in names], RESULTS)

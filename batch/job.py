@@ -1,158 +1,273 @@
-"""Testing the pieces of one file. A fault in one piece is recorded, and the others go on."""
+"""One file in one case, from reading it to its results. A fault in one piece is recorded, and the others go on."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import dataclasses
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
 
-from ..formats.usd_read import Document, Piece, read_usd
-from ..formats.usd_scene import read_scene
-from ..formats.usd_write import Draped, check_output, write_draped
-from ..lab import measures, rigs
-from ..lab.trial import Outcome
 from ..model.errors import InputError
-from ..model.materials import Fabric
-from . import console, report, status
-from .inputs import DRAPED, REPORT, Input
+from ..workers.pools import InlinePool
+from . import console, reading, report, status, writing
+from .cases import Case, Request
+from .crew import Crew, Errand, describe
+from .inputs import ANIMATION, DRAPED, OUTDATED, REPORT, Input
+from .reading import Reading, Survey
 from .report import Record
 from .runner import Runner
+from .store import Store, digest
+from .task import Tested
+from .writing import Ended, Written
 
 
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    """What to do with each file."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Shared:
+    """What the jobs of a run have in common."""
 
-    scenario: str = "auto"
-    material: Fabric | None = None
-    select: Sequence[str] = ()
-    pieces: int | None = None
-
-
-@dataclass
-class Job:
-    source: Input
     request: Request
     runner: Runner
-    on_piece: Callable[[Record], None]
-    """Called as each piece ends."""
+    crew: Crew
+    store: Store
+    resume: bool
+    versions: tuple[str, ...]
+    on_change: Callable[[], None]
+    """Called when a piece or a job has ended."""
+    said: set[str] = field(default_factory=set)
 
-    pieces: list[Record] = field(default_factory=list, init=False)
+
+@dataclass(eq=False)
+class Job:
+    source: Input
+    case: Case
+    run: Shared
+
+    survey: Survey | None = field(default=None, init=False)
+    slots: list[Record | None] = field(default_factory=list, init=False)
+    """For each chosen piece, in the file's order: its record, once it has ended."""
     notes: list[str] = field(default_factory=list, init=False)
     error: str | None = field(default=None, init=False)
     """What kept the file as a whole from being read or written."""
     exit_status: int = field(default=status.PASSED, init=False)
-    wrote_draped: bool = field(default=False, init=False)
+    written: Written | None = field(default=None, init=False)
+    is_over: bool = field(default=False, init=False)
+    resumed: int = field(default=0, init=False)
+    left_out: int = field(default=0, init=False)
+    _reading: Reading | None = field(default=None, init=False)
+    _ended: dict[int, Ended] = field(default_factory=dict, init=False)
+    _waiting: int = field(default=0, init=False)
 
-    def run(self) -> None:
-        """Test the chosen pieces and write the results, also after an interruption. With none chosen, do nothing."""
-        draped: list[Draped] = []
-        document = None
-        with self._guarded():
-            if self.source.error:
-                raise InputError(self.source.error)
-            document = read_usd(self.source.path, material=self.request.material)
-            check_output(document, self.source.folder / DRAPED)
-            self.notes += document.notes
-            chosen = self._chosen(document)
-            if not chosen:
-                return
-            for piece, outcome in self._test(document, chosen):
-                record = self._record(
-                    piece, report.of_outcome(outcome), status.PASSED if outcome.passed else status.FAILED
-                )
-                draped.append(Draped(piece, outcome.points, self._verdict(record)))
-        if document and draped:
-            with self._guarded():
-                self.notes += write_draped(document, draped, self.source.folder / DRAPED)
-                self.wrote_draped = True
-        with self._guarded():
-            report.write(
-                self.source.folder / REPORT, report.header(self.runner) | self.summary() | {"pieces": self.pieces}
-            )
+    @property
+    def folder(self) -> Path:
+        return self.source.folder / self.case.name
+
+    @property
+    def pieces(self) -> list[Record]:
+        return [record for record in self.slots if record is not None]
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it had nothing to test. It then writes nothing, and is in no report."""
+        return self.is_over and not self.slots and self.exit_status == status.PASSED
+
+    @property
+    def share_done(self) -> float:
+        return 1.0 if self.is_over else 1 - self._waiting / len(self.slots) if self.slots else 0.0
 
     def summary(self) -> Record:
+        written = self.written
         return {
             "usd": self.source.path,
-            "draped_usd": self.source.folder / DRAPED if self.wrote_draped else None,
-            "passed": self.exit_status == status.PASSED,
-            "interrupted": self.exit_status == status.INTERRUPTED,
+            "draped_usd": self.folder / DRAPED if written else None,
+            "animation_usd": self.folder / ANIMATION if written and written.animation else None,
+            "exported": [self.folder / name for name in written.exported] if written else [],
+            "passed": self.is_over and self.exit_status == status.PASSED,
+            "interrupted": not self.is_over or self.exit_status == status.INTERRUPTED,
             "error": self.error,
             "notes": self.notes,
         }
+
+    def restore(self) -> bool:
+        """Take over an earlier run's results, if nothing has changed since and its files are all there."""
+        receipt = self.run.store.load_receipt(self.folder)
+        if self.survey is None or receipt.get("key") != self._receipt_key():
+            return False
+        if any(writing.size_of(self.folder / name) != size for name, size in receipt["sizes"].items()):
+            return False
+        self.written = Written(animation=receipt["animation"], exported=receipt["exported"])
+        self.slots, self.notes, self.left_out = receipt["pieces"], receipt["notes"], receipt["left_out"]
+        self.resumed = len(self.slots)
+        self.exit_status = status.PASSED if all(piece["passed"] for piece in self.pieces) else status.FAILED
+        return True
+
+    def start(self) -> Errand | None:
+        """The errand that reads the file, from which the others follow; None if it has ended without."""
+        if self.survey is None or self.written:
+            self._close()
+            return None
+        self.notes += self.survey.notes
+        arguments = self.survey.usd, self.run.request, self.case, self.run.runner.settings, self._scratch()
+        return Errand(function=reading.read, args=arguments, label=self.source.path.name, done=self._on_read)
+
+    def fail(self, fault: Exception) -> None:
+        """For a fault of the file as a whole."""
+        message, code = self._describe(fault)
+        self._say(message)
+        self.error, self.exit_status = self.error or message, max(self.exit_status, code)
+
+    def cut_short(self) -> None:
+        """Write the pieces that have ended, in this process, when the run stops before the others have."""
+        if self.is_over or not (self.pieces or self.error):
+            return
+        if self._waiting:
+            self.exit_status = status.INTERRUPTED
+        if self._ended:
+            pool, errand = InlinePool(), self._writing()
+            pool.submit(errand)
+            pool.collect()
+            errand.done(errand)
+        else:
+            self._close()
+
+    def _on_read(self, errand: Errand) -> None:
+        if errand.error:
+            self.fail(errand.error)
+            return self._close()
+        read = self._reading = errand.result
+        self.slots, self.left_out = [None] * len(read.pieces), read.left_out
+        self.notes += read.notes
+        self._waiting = len(self.slots)
+        for index, record in enumerate(read.records):
+            if record["error"]:
+                self._fail_piece(index, InputError(record["error"]))
+        for indices, task in read.tasks:
+            slot = digest(self._origin(), self.case.name, [read.records[index]["prim_path"] for index in indices])
+            key = self._key(task.animation, [asset.material for asset in task.assets])
+            if self.run.resume and (results := self.run.store.load(slot, key)):
+                self.resumed += len(indices)
+                self._keep(indices, slot, key, results)
+            else:
+                label = read.records[indices[0]]["name"] if len(indices) == 1 else self.source.path.name
+                self.run.crew.add(Errand.simulating(task, label, partial(self._on_result, indices, slot, key)))
+        self._advance()
+
+    def _on_result(self, indices: tuple[int, ...], slot: str, key: str, errand: Errand) -> None:
+        if errand.error:
+            for index in indices:
+                self._fail_piece(index, errand.error)
+        else:
+            # If this fails the run stops: nothing more that it simulated could be kept.
+            self.run.store.save(slot, key, errand.result)
+            self._keep(indices, slot, key, errand.result)
+        self._advance()
+
+    def _keep(self, indices: tuple[int, ...], slot: str, key: str, results: list[Tested]) -> None:
+        assert self._reading
+        records = tuple(
+            self._record(index, tested.record, status.PASSED if tested.record["passed"] else status.FAILED)
+            for index, tested in zip(indices, results, strict=True)
+        )
+        self._ended[indices[0]] = Ended(slot, key, tuple(self._reading.pieces[index] for index in indices), records)
+        if self.run.runner.device == "auto":
+            self.run.runner.device = records[0]["device"]
+
+    def _fail_piece(self, index: int, fault: Exception) -> None:
+        assert self._reading
+        message, code = self._describe(fault, self._reading.records[index]["name"])
+        self._say(message)
+        self._record(index, {"error": message}, code)
+
+    def _record(self, index: int, result: Record, code: int) -> Record:
+        assert self._reading
+        record = report.untested(self.run.runner, self.case.scenario) | self._reading.records[index] | result
+        self.slots[index] = record
+        self._waiting -= 1
+        self.exit_status = max(self.exit_status, code)
+        return record
+
+    def _advance(self) -> None:
+        if not self._waiting and not self._ended:
+            return self._close()
+        if not self._waiting:
+            self.run.crew.add(self._writing())
+        self.run.on_change()
+
+    def _writing(self) -> Errand:
+        assert self._reading
+        ended, run = [self._ended[index] for index in sorted(self._ended)], self.run
+        request = dataclasses.replace(run.request, exports=()) if self._waiting else run.request
+        arguments = self._reading.document, ended, request, run.runner.settings.preview, run.store, self.folder
+        return Errand(function=writing.write, args=arguments, label=f"writing {self.folder}", done=self._on_written)
+
+    def _on_written(self, errand: Errand) -> None:
+        if errand.error:
+            self.fail(errand.error)
+            return self._close()
+        written = self.written = errand.result
+        self.notes += written.notes
+        for error in written.errors:
+            self.fail(InputError(error))
+        # With an error in it, the receipt only says which files to put away, and --resume tries again.
+        is_whole = not (self._waiting or self.error or any(piece["error"] for piece in self.pieces))
+        receipt = {"key": self._receipt_key() if is_whole else None, "pieces": self.pieces, "left_out": self.left_out}
+        with self._guarded():
+            self.run.store.save_receipt(self.folder, dataclasses.asdict(written) | receipt | {"notes": self.notes})
+        with suppress(OSError):
+            (self.folder / OUTDATED).unlink()
+        written.sizes = {}
+        self._close()
+
+    def _close(self) -> None:
+        self.is_over, self._reading, self._ended = True, None, {}
+        shutil.rmtree(self._scratch(), ignore_errors=True)
+        if not self.is_empty and self.folder != self.run.store.out:
+            with self._guarded():
+                record = report.header(self.run.runner) | self.summary() | {"pieces": self.pieces}
+                report.write(self.folder / REPORT, record)
+        self.run.on_change()
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
         try:
             yield
-        except KeyboardInterrupt:
-            self.exit_status = status.INTERRUPTED
-        except Exception as fault:
-            message, code = self._describe(fault)
+        except InputError as fault:
+            self.fail(fault)
+
+    def _say(self, message: str) -> None:
+        if (
+            message not in self.run.said
+        ):  # a scene's fault is that of all its pieces, and a file's that of all its cases
+            self.run.said.add(message)
             console.error(message)
-            self.error = self.error or message
-            self.exit_status = max(self.exit_status, code)
 
     def _describe(self, fault: Exception, name: str | None = None) -> tuple[str, int]:
         """A line that names the file and the piece once each, and the exit status that it calls for."""
-        is_input = isinstance(fault, InputError)
-        message = console.one_line(str(fault)) if is_input else console.unexpected(fault)
-        if name and not message.startswith((f"{name}: ", f"{self.source.path}: ")):
+        message, code = describe(fault)
+        path = self.source.path
+        if self.survey and self.survey.usd != path:
+            message = message.replace(str(self.survey.usd), str(path))
+        if name and not message.startswith((f"{name}: ", f"{path}: ")):
             message = f"{name}: {message}"
-        if (name or not is_input) and not message.startswith(f"{self.source.path}: "):
-            message = f"{self.source.path}: {message}"
-        return message, status.BAD_INPUT if is_input else status.FAILED
+        if (name or code != status.BAD_INPUT) and not message.startswith(f"{path}: "):
+            message = f"{path}: {message}"
+        return message, code
 
-    def _chosen(self, document: Document) -> list[Piece]:
-        def matches(piece: Piece) -> bool:
-            names = piece.name, piece.prim_path, piece.prim_path.rpartition("/")[2]
-            return any(fnmatchcase(name, pattern) for name in names for pattern in self.request.select)
+    def _origin(self) -> str:
+        """The input as seen from the output folder, so that the two can be moved together."""
+        try:
+            return os.path.relpath(self.source.path, self.run.store.out)
+        except ValueError:  # on another drive
+            return os.path.abspath(self.source.path)
 
-        return [piece for piece in document.pieces if not self.request.select or matches(piece)][: self.request.pieces]
+    def _scratch(self) -> Path:
+        return self.run.store.scratch(digest(self._origin(), self.case.name, "case"))
 
-    def _test(self, document: Document, chosen: list[Piece]) -> Iterator[tuple[Piece, Outcome]]:
-        together = self.request.scenario == "scene"
-        for group in [chosen] if together else [[piece] for piece in chosen]:
-            for piece in group:
-                if piece.asset is None:
-                    self._fail(piece, InputError(piece.error))
-            cloths = {piece: piece.asset for piece in group if piece.asset is not None}
-            if not cloths:
-                continue
-            conditions = self.runner.settings.conditions
-            try:
-                if together:
-                    scene, notes = read_scene(document, list(cloths))
-                    self.notes += notes
-                    rig, label = rigs.as_authored(scene, conditions), document.path.name
-                else:
-                    rig = rigs.build(cloths[group[0]], self.request.scenario, conditions)
-                    label = f"{group[0].name} ({len(self.pieces) + 1} of {len(chosen)})"
-                outcomes = self.runner.run(rig, label)
-            except Exception as fault:
-                for piece in cloths:
-                    self._fail(piece, fault)
-            else:
-                yield from zip(cloths, outcomes, strict=True)
+    def _key(self, *more: object) -> str:
+        assert self.survey
+        run, case = self.run, self.case
+        return digest(run.versions, self.survey.fingerprint, run.runner.settings, case.scenario, case.step, *more)
 
-    def _fail(self, piece: Piece, fault: Exception) -> None:
-        message, code = self._describe(fault, piece.name)
-        if all(message != earlier["error"] for earlier in self.pieces):  # a scene's fault is that of all its pieces
-            console.error(message)
-        known: Record = {**measures.of_cloth(piece.asset), "notes": list(piece.asset.notes)} if piece.asset else {}
-        self._record(piece, known | {"error": message}, code)
-
-    def _record(self, piece: Piece, result: Record, code: int) -> Record:
-        record = report.untested(self.runner, piece.name, self.request.scenario)
-        record |= {"fabric": piece.fabric, "pattern": piece.pattern, "prim_path": piece.prim_path} | result
-        self.pieces.append(record)
-        self.exit_status = max(self.exit_status, code)
-        self.on_piece(record)
-        return record
-
-    def _verdict(self, record: Record) -> Record:
-        """What goes on the piece's prim. The time taken does not, so that equal runs write equal files."""
-        left_out = ("name", "kind", "fabric", "pattern", "prim_path", "seconds")
-        return {key: value for key, value in record.items() if key not in left_out} | {
-            "failures": [failure["message"] for failure in record["failures"]],
-            "preview": self.runner.settings.preview,
-        }
+    def _receipt_key(self) -> str:
+        return self._key(self._origin(), self.case, self.run.request)

@@ -11,7 +11,6 @@ from .. import __version__
 from ..lab import checks
 from ..lab.trial import Outcome
 from ..model.atomic import write_text
-from ..model.cloth import Cloth
 from ..model.engine import Failure
 from ..model.materials import Fabric, quantities
 from ..model.scene import Scene
@@ -43,32 +42,34 @@ def header(runner: Runner) -> Record:
     return {
         "schema_version": SCHEMA_VERSION,
         "drapelab_version": __version__,
-        "engine": runner.engine.name,
-        "device": runner.engine.device,
+        "engine": runner.settings.engine,
+        "device": runner.device,
         "quality": settings.quality if settings.engine == "vbd" else None,
         "preview": settings.preview,
         "blender_mapping": settings.blender_mapping if settings.engine == "blender" else None,
+        "newton_profile": settings.newton_profile if settings.engine == "newton" else None,
         "frames": settings.frames,
         "fps": int(Scene.fps),
         "wind_m_s": settings.wind,
         "air_density_kg_m3": settings.air_density,
         "self_collision": settings.self_collision,
+        "squash": settings.squash,
         "seed": settings.seed,
         "criteria": checks.CRITERIA,
         "drape_coefficient_method": "shadow",
     }
 
 
-def untested(runner: Runner, name: str, scenario: str) -> Record:
+def untested(runner: Runner, scenario: str) -> Record:
     """A piece with every key that scripts rely on, and no result yet."""
     return {
-        "name": name,
-        "kind": Cloth.kind,
+        "name": None,
+        "kind": None,
         "fabric": None,
         "pattern": None,
         "scenario": scenario,
-        "engine": runner.engine.name,
-        "device": runner.engine.device,
+        "engine": runner.settings.engine,
+        "device": runner.device,
         **dict.fromkeys(_ALWAYS_PRESENT),
         "checks": dict.fromkeys(checks.NAMES),
         "passed": False,
@@ -83,8 +84,10 @@ def of_outcome(outcome: Outcome) -> Record:
     return {
         "scenario": outcome.scenario,
         **outcome.measures,
+        **outcome.series,
         "finite": outcome.checks["finite"],
         "frames_simulated": outcome.frames,
+        "stopped": outcome.stopped,
         "seconds": round(outcome.seconds, 3),
         "checks": outcome.checks,
         "passed": outcome.passed,
@@ -101,7 +104,7 @@ def of_fabric(fabric: Fabric) -> Record:
 
 def write(path: Path, report: Record) -> None:
     """As strict JSON: a number that is not finite becomes null."""
-    write_text(path, json.dumps(_plain(report), indent=2, allow_nan=False) + "\n")
+    write_text(path, json.dumps(plain(report), indent=2, allow_nan=False) + "\n")
 
 
 def _of_failure(failure: Failure) -> Record:
@@ -115,13 +118,14 @@ def _of_failure(failure: Failure) -> Record:
     }
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """In JSON's own types."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: _plain(inner) for key, inner in value.items()}
+        return {key: plain(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(inner) for inner in value]
+        return [plain(inner) for inner in value]
     if isinstance(value, Path):
         return str(value.absolute())
     return None if isinstance(value, float) and not math.isfinite(value) else value

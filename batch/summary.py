@@ -3,32 +3,49 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ..lab import checks
+from ..lab import checks, measures
 from . import console
+from .job import Job
 from .report import Record
 
 _COLUMNS = "{:<22} {:<15} {:<10} {:>8} {:>7} {:>7}  {:<6} {}"
 _FAILURES_SHOWN = 3
 
 
-class Summary:
-    """A table that grows by a row as each piece ends. A note that holds for several pieces is spelt out once."""
+class Table:
+    """Grows by a row as each piece ends, in the order of the files and their pieces, whichever ends first.
 
-    def __init__(self) -> None:
-        self._title: str | None = None
+    A note that holds for several pieces of a file is spelt out once.
+    """
+
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self._jobs = jobs
+        self._job = self._row = 0
+        self._has_title = False
         self._seen: set[str] = set()
 
-    def begin(self, title: str) -> None:
-        """Start a file's table. It is not shown until it has a row."""
-        self._title, self._seen = title, set()
+    def catch_up(self, *, to_the_end: bool = False) -> None:
+        while self._job < len(self._jobs):
+            job = self._jobs[self._job]
+            while self._row < len(job.slots) and ((piece := job.slots[self._row]) or to_the_end):
+                if piece:
+                    self._add(job, piece)
+                self._row += 1
+            if not (job.is_over or to_the_end):
+                return
+            for note in () if job.is_empty else job.notes:
+                console.say(f"note: {console.one_line(note)}")
+            self._job, self._row, self._has_title, self._seen = self._job + 1, 0, False, set()
 
-    def add(self, piece: Record) -> None:
-        if self._title is not None:
-            console.say(f"\n{console.one_line(self._title)}")
+    def _add(self, job: Job, piece: Record) -> None:
+        if not self._has_title:
+            title = str(job.source.path) + (f", {job.case.name}" if job.case.name else "")
+            title += f" ({self._job + 1} of {len(self._jobs)})" if len(self._jobs) > 1 else ""
+            console.say(f"\n{console.one_line(title)}")
             console.say(
-                _COLUMNS.format("piece", "fabric", "scenario", "vertices", "stretch", "time", "result", "measured")
+                _COLUMNS.format("piece", "material", "scenario", "vertices", "stretch", "time", "result", "measured")
             )
-            self._title = None
+            self._has_title = True
         stretch = piece["stretch_p99"]
         row = _COLUMNS.format(
             piece["name"],
@@ -38,7 +55,7 @@ class Summary:
             console.figure(None if stretch is None else stretch - 1, "z.1%"),
             "-" if piece["seconds"] is None else f"{piece['seconds']:.1f} s",
             verdict(piece),
-            _measured(piece),
+            measures.headline(piece),
         )
         console.say(console.one_line(row))
         remarks = [f"warning: {text}" for text in piece["warnings"]] + [f"note: {text}" for text in piece["notes"]]
@@ -81,16 +98,3 @@ def unchecked(runs: Sequence[Record]) -> list[str]:
     skipped = {name: sum(run["checks"][name] is None for run in runs) for name in checks.NAMES}
     names = [name if n == len(runs) else f"{name} ({n} of {len(runs)})" for name, n in skipped.items() if n]
     return [f"Not checked: {', '.join(names)}."] if names else []
-
-
-def _measured(piece: Record) -> str:
-    if piece["drape_coefficient"] is not None:
-        return f"drape {piece['drape_coefficient']:.2f}, {console.count(piece['folds'], 'fold')}"
-    if piece.get("chord_angle_deg") is not None:
-        rigidity = piece["implied_bending_rigidity_N_m"]
-        return f"droop {piece['chord_angle_deg']:.1f}°" + (f", implies {rigidity * 1e6:.3g} µN·m" if rigidity else "")
-    if (gain := piece.get("elongation")) is not None:
-        return f"elongation {gain:.2%}" if gain >= 0 else f"far end {-gain:.1%} nearer its pins"
-    if piece.get("height_m") is not None:
-        return f"height {piece['height_m'] * 100:.1f} cm"
-    return ""

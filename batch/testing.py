@@ -1,68 +1,215 @@
 """`drapelab test`."""
 
 import argparse
-from collections.abc import Sequence
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from .. import presets
+from ..formats.export import targets_of
 from ..model.errors import InputError
-from . import console, inputs, report, status, summary
-from .job import Job, Request
+from . import cases, console, inputs, reading, report, status, summary, writing
+from .cases import Case, Request
+from .crew import Crew, Errand
+from .inputs import Input
+from .job import Job, Shared
+from .report import Record
 from .runner import PREVIEW_WARNING, Runner, Settings
+from .store import Claim, digest
+
+_CHECKPOINT_SECONDS = 30
+"""At least this long between two reports of a run under way, and longer where writing one takes long."""
 
 
 def test(args: argparse.Namespace) -> int:
-    material = None if args.material is None else presets.fabric(args.material)
-    request = Request(scenario=args.scenario, material=material, select=args.select or (), pieces=args.pieces)
-    return test_files(args.inputs, args.out, request, Runner(Settings.of(args)))
+    material = None if args.material is None else presets.material(args.material)
+    request = Request(material=material, select=tuple(args.select or ()), pieces=args.pieces, **outputs_of(args))
+    chosen = cases.cases([args.scenario] if isinstance(args.scenario, str) else args.scenario, args.sweeps)
+    runner = Runner(Settings.of(args), elsewhere=bool(args.scheduler))
+    sources = inputs.plan(args.inputs, args.out)
+    with Crew(runner.settings, args, files=len(sources)) as crew, Claim(args.out) as claim:
+        return Run(sources, chosen, request, runner, crew, claim, resume=args.resume).run()
 
 
-def test_files(paths: Sequence[Path], out: Path, request: Request, runner: Runner) -> int:
-    sources = inputs.plan(paths, out)
-    inputs.prepare_folder(out)
-    table = summary.Summary()
-    jobs = []
-    for number, source in enumerate(sources, 1):
-        table.begin(str(source.path) + (f" ({number} of {len(sources)})" if len(sources) > 1 else ""))
-        job = Job(source, request, runner, table.add)
-        job.run()
-        if job.pieces or job.exit_status != status.PASSED:
-            jobs.append(job)
-            for note in job.notes:
-                console.say(f"note: {console.one_line(note)}")
-        if job.exit_status == status.INTERRUPTED:
-            break
-    if not jobs:
-        patterns = ", ".join(map(repr, request.select))
-        raise InputError(f"no piece's name or prim path matches --select {patterns}; try a pattern such as '*_000'")
+def outputs_of(args: argparse.Namespace) -> dict[str, Any]:
+    """The fields of a `Request` that `test` and `demo` both have options for."""
+    return {"animation": args.animation, "exports": targets_of(args.export or ())}
 
-    exit_status = max(job.exit_status for job in jobs)
-    if len(sources) > 1:
-        _write_overview(jobs, out, runner, exit_status)
-    if pieces := [piece for job in jobs for piece in job.pieces]:
-        console.say(f"\n{summary.totals(pieces, sum(job.error is not None for job in jobs))}")
+
+def write_summaries(out: Path, record: Record) -> None:
+    """The files at the top of `--out`, once the run has ended or been stopped. Their names are `inputs.SUMMARIES`."""
+    report.write(out / inputs.REPORT, record)
+
+
+class Run:
+    """Every input in every case, into one output folder."""
+
+    def __init__(
+        self,
+        sources: Sequence[Input],
+        chosen: Sequence[Case],
+        request: Request,
+        runner: Runner,
+        crew: Crew,
+        claim: Claim,
+        *,
+        resume: bool,
+    ) -> None:
+        self._claim, self._out = claim, claim.store.out
+        self._shared = shared = Shared(
+            request=request,
+            runner=runner,
+            crew=crew,
+            store=claim.store,
+            resume=resume,
+            versions=runner.settings.versions(),
+            on_change=self._on_change,
+        )
+        self._jobs_of = {source: [Job(source, case, shared) for case in chosen] for source in sources}
+        self._jobs = [job for jobs in self._jobs_of.values() for job in jobs]
+        self._table = summary.Table(self._jobs)
+        self._surveyed = 0
+        self._next_checkpoint = 0.0
+        self._error: str | None = None
+
+    def run(self) -> int:
+        """Until the inputs are known not to be among the results, the folder is left as it is."""
+        crew, sources = self._shared.crew, self._jobs_of
+        self._claim.extend([job.folder for job in self._jobs])
+        # A .blend is read in a Blender of its own, and only a process with bpy in it knows where the running one is.
+        blender = "bpy" in sys.modules and any(inputs.needs_blender(source.path) for source in sources)
+        crew.run(self._surveys(), lambda: self._surveyed / len(sources), blender=blender)
+        used = self._files_in_use()
+        stop = status.PASSED
+        try:
+            self._put_away(used)
+            self._checkpoint()
+            errands = filter(None, (job.start() for job in self._jobs))
+            crew.run(errands, lambda: sum(job.share_done for job in self._jobs) / len(self._jobs))
+            if all(job.is_empty for job in self._jobs):
+                raise InputError(self._nothing_to_test())
+        except KeyboardInterrupt:
+            stop = status.INTERRUPTED
+        except InputError as error:
+            stop, self._error = status.BAD_INPUT, str(error)
+            console.error(self._error)
+        return self._finish(stop)
+
+    def _surveys(self) -> Iterator[Errand]:
+        def done(jobs: list[Job], errand: Errand) -> None:
+            self._surveyed += 1
+            for job in jobs:
+                job.survey = errand.result
+                if errand.error:
+                    job.fail(errand.error)
+
+        for source, jobs in self._jobs_of.items():
+            scratch = self._claim.store.scratch(digest(str(source.path)))
+            arguments = source.path, self._shared.request, self._out, scratch
+            errand = Errand(function=reading.survey, args=arguments, label=source.path.name, done=partial(done, jobs))
+            if source.error:
+                errand.error = InputError(source.error)
+                errand.done(errand)
+            else:
+                yield errand
+
+    def _files_in_use(self) -> set[str]:
+        """The real paths of inputs, layers and textures near the results. Refuses if a result would replace one."""
+        used = {file for job in self._jobs if job.survey for file in job.survey.exposed}
+        used |= {os.path.realpath(source.path) for source in self._jobs_of}
+        request, folders = self._shared.request, {os.path.realpath(job.folder) for job in self._jobs}
+        names = {inputs.DRAPED, inputs.OUTDATED, *inputs.SUMMARIES, *[inputs.ANIMATION] * request.animation}
+        exports = tuple(f"{Path(inputs.DRAPED).stem}_{target}" for target in request.exports)
+        for file in used:
+            folder, name = os.path.split(file)
+            if folder in folders and (name in names or name.startswith(exports)) and os.path.exists(file):
+                raise InputError(f"{file}: a result would overwrite this input; choose another --out")
+        return used
+
+    def _put_away(self, used: set[str]) -> None:
+        store, folders = self._claim.store, {job.folder for job in self._jobs}
+        for folder in {self._out, *(source.folder for source in self._jobs_of)} - folders:
+            writing.put_away(store, folder, used)
+        for job in self._jobs:
+            writing.put_away(store, job.folder, used, draped=not (self._shared.resume and job.restore()))
+
+    def _on_change(self) -> None:
+        self._table.catch_up()
+        if time.monotonic() > self._next_checkpoint and not self._error:
+            self._checkpoint()
+
+    def _checkpoint(self) -> None:
+        """So that a run that is killed leaves a report, and one that says so."""
+        started = time.monotonic()
+        self._next_checkpoint = started + _CHECKPOINT_SECONDS
+        report.write(self._out / inputs.REPORT, self._record(status.INTERRUPTED))
+        self._next_checkpoint += 50 * (time.monotonic() - started)
+
+    def _finish(self, stop: int) -> int:
+        self._next_checkpoint = float("inf")
+        try:
+            for job in self._jobs:
+                job.cut_short()
+        except KeyboardInterrupt:
+            stop = status.INTERRUPTED
+        if stop or any(job.error for job in self._jobs):
+            self._claim.sweep()
+        self._table.catch_up(to_the_end=True)
+        exit_status = stop or max(job.exit_status for job in self._jobs)
+        record = self._record(exit_status)
+        try:
+            write_summaries(self._out, record)
+        except InputError as error:
+            console.error(f"{error}; the pieces that had ended are kept for --resume")
+            return max(exit_status, status.BAD_INPUT)
+        self._say_totals(record)
+        if exit_status == status.INTERRUPTED:
+            console.error("interrupted; the pieces that had ended are in the report, and --resume does the rest")
+        return exit_status
+
+    def _record(self, exit_status: int) -> Record:
+        """One job's report, or one of the same form that holds them all."""
+        jobs = [job for job in self._jobs if not job.is_empty]
+        if self._jobs[0].folder == self._out:
+            body = self._jobs[0].summary() | {"pieces": self._jobs[0].pieces}
+        else:
+            names = {job: job.folder.relative_to(self._out).as_posix() for job in jobs}
+            body = {"usd": None, "draped_usd": None, "notes": []}
+            body["inputs"] = [{"folder": names[job], "case": job.case.name or None} | job.summary() for job in jobs]
+            body["pieces"] = [piece | {"input": names[job]} for job in jobs for piece in job.pieces]
+        verdict = {
+            "passed": exit_status == status.PASSED,
+            "interrupted": exit_status == status.INTERRUPTED or not all(job.is_over for job in jobs),
+            "error": self._error or next((job.error for job in jobs if job.error), None),
+            "resumed": sum(job.resumed for job in jobs),
+        }
+        return report.header(self._shared.runner) | verdict | body | verdict
+
+    def _say_totals(self, record: Record) -> None:
+        pieces = record["pieces"]
+        if not pieces:
+            return
+        bad_files = len({job.source for job in self._jobs if job.error})
+        console.say(f"\n{summary.totals(pieces, bad_files)}")
+        if record["resumed"]:
+            console.say(f"{console.count(record['resumed'], 'result')} kept from an earlier run.")
+        if left_out := sum(job.left_out for job in self._jobs):
+            console.say(f"{console.count(left_out, 'test')} left out, where a scenario or a sweep is for another kind.")
         for line in summary.unchecked([piece for piece in pieces if not piece["error"]]):
             console.say(line)
-        if runner.settings.preview:
+        if self._shared.runner.settings.preview:
             console.say(PREVIEW_WARNING)
-        console.say(f"Report: {out / inputs.REPORT}")
-        if any(job.wrote_draped for job in jobs):
-            console.say(f"Draped: {(out if len(sources) == 1 else out / '*') / inputs.DRAPED}")
-    if exit_status == status.INTERRUPTED:
-        console.error("interrupted; the pieces that had ended are in the report")
-    return exit_status
+        console.say(f"Report: {self._out / inputs.REPORT}")
+        if written := [job.folder for job in self._jobs if job.written]:
+            levels = ["*"] * len(written[0].relative_to(self._out).parts)
+            console.say(f"Draped: {self._out.joinpath(*levels, inputs.DRAPED)}")
 
-
-def _write_overview(jobs: Sequence[Job], out: Path, runner: Runner, exit_status: int) -> None:
-    """A report of the same form as each input's, that holds them all."""
-    overview = {
-        "usd": None,
-        "draped_usd": None,
-        "passed": exit_status == status.PASSED,
-        "interrupted": exit_status == status.INTERRUPTED,
-        "error": next((job.error for job in jobs if job.error), None),
-        "notes": [],
-        "inputs": [{"folder": job.source.folder.name} | job.summary() for job in jobs],
-        "pieces": [piece | {"input": job.source.folder.name} for job in jobs for piece in job.pieces],
-    }
-    report.write(out / inputs.REPORT, report.header(runner) | overview)
+    def _nothing_to_test(self) -> str:
+        if any(job.left_out for job in self._jobs):
+            return "the job's scenarios and sweeps are for other kinds than its pieces; choose others"
+        patterns = ", ".join(map(repr, self._shared.request.select))
+        return f"no piece's name or prim path matches --select {patterns}; try a pattern such as '*_000'"

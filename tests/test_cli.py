@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from drapelab import presets
 from drapelab.batch import console, inputs
-from drapelab.formats.usd_author import define_cloth
+from drapelab.formats.usd_author import define_asset
 from drapelab.formats.usd_read import read_usd
 from drapelab.lab import trial
 from drapelab.model import meshing
@@ -37,7 +37,7 @@ def save(cloths, path="made.usda"):
     UsdGeom.SetStageUpAxis(stage, "Z")
     UsdGeom.SetStageMetersPerUnit(stage, 1)
     for cloth in cloths:
-        define_cloth(stage, f"/World/{cloth.name}", cloth)
+        define_asset(stage, f"/World/{cloth.name}", cloth)
     stage.Export(path)
     return path
 
@@ -206,8 +206,9 @@ def test_demo_tests_several_inputs_into_a_folder_each(command):
     run = command("demo", "--vertices", 100)
     report = run.report()
     assert run.status == 0 and set(report) >= TOP_KEYS
-    assert [piece["scenario"] for piece in report["pieces"]] == ["drape", "drape", "hang"]
-    silk, denim, _ = report["pieces"]
+    assert [piece["scenario"] for piece in report["pieces"]] == ["drape", "drape", "hang", "drop", "cantilever"]
+    assert [piece["kind"] for piece in report["pieces"]][2:] == ["cloth", "volume", "cable"]
+    silk, denim, *_ = report["pieces"]
     assert silk["drape_coefficient"] < denim["drape_coefficient"]
     for entry, piece in zip(report["inputs"], report["pieces"], strict=True):
         folder = Path("drapelab_out", entry["folder"])

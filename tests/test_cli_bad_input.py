@@ -29,6 +29,13 @@ def assert_refused(run, *words):
         ("tset x", "tset"),
         ("test x --scenario drap", "did you mean 'drape'"),
         ("test x --frames 0", "above 0"),
+        ("test x --frames 100001", "up to 100,000"),
+        ("test x --resum", "did you mean '--resume'"),
+        ("test x --jobs 0", "--jobs"),
+        ("test x --export mujco", "did you mean 'mujoco'"),
+        ("test x --engine mujoco --device cuda", "only on the CPU"),
+        ("test x --newton-profile accurate", "--engine newton"),
+        ("make napkin --out x.usda --count 90000", "the limit is"),
         ("test x --wind nan", "--wind"),
         ("test x --seed -1", "--seed"),
         ("test x --material denin", "did you mean 'denim'"),
@@ -116,7 +123,7 @@ def test_a_selection_that_matches_nothing(command, napkins):
 
 def test_an_input_is_never_overwritten(command, napkins):
     command("test", napkins, *QUICK)
-    before = {path: path.read_bytes() for path in Path("drapelab_out").glob("*.*")}
+    before = {path: path.read_bytes() for path in Path("drapelab_out").glob("d*.*")}
     assert_refused(command("test", "drapelab_out"), "overwrite")
     assert_refused(command("test", "drapelab_out", napkins, "--out", "."), "overwrite")
     assert_refused(command("test", napkins, "--out", napkins), "is a file")

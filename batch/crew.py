@@ -1,0 +1,234 @@
+"""Who does the work of a run: this process if it is small, else warm workers here or on a Dask cluster."""
+
+import argparse
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any, Self
+
+from ..lab.trial import FRAMES
+from ..model.errors import InputError
+from ..workers import resources
+from ..workers.cluster import DaskPool
+from ..workers.pools import Call, InlinePool, Pool, PoolError, ProcessPool, TimedOut
+from ..workers.process import WorkerError
+from . import console, status
+from .runner import COMPILING_NOTICE, Settings
+from .task import Task, perform
+
+_WORKER_BYTES = 2**29
+"""Of an idle worker, with room to spare. One with Blender in it is counted twice."""
+_VERTEX_BYTES = 25_000
+_SMALL_WORK, _LARGE_WORK, _TASK_WORK = 1500, 20_000, 50
+"""In vertices simulated for `FRAMES`. Several tasks under the first take about as long as starting workers. One task
+gains nothing from a worker, unless it is so large that it may be killed. Each task counts for the third more."""
+_FEW_FILES = 3
+_TICK_SECONDS = 0.1
+
+
+@dataclass(kw_only=True, eq=False)
+class Errand(Call):
+    """A call, and what to do in this process when it has ended."""
+
+    label: str
+    done: Callable[["Errand"], None]
+    task: Task | None = None
+    """Of a simulation, which may run on another machine. Any other errand uses this machine's files."""
+    frame: int = 0
+
+    @classmethod
+    def simulating(cls, task: Task, label: str, done: Callable[["Errand"], None]) -> Self:
+        return cls(function=perform, args=(task,), label=label, done=done, task=task)
+
+
+def describe(fault: Exception) -> tuple[str, int]:
+    """The line and the exit status for what an errand raised."""
+    if isinstance(fault, InputError):
+        return console.one_line(str(fault)), status.BAD_INPUT
+    if isinstance(fault, TimedOut):
+        return f"timed out: {fault}; raise --timeout, or use a coarser mesh", status.FAILED
+    if isinstance(fault, WorkerError):
+        return console.one_line(f"crashed: {fault}; --resume tries it again"), status.FAILED
+    return console.unexpected(fault), status.FAILED
+
+
+class Crew:
+    """Runs errands until none is left. While it is open, Ctrl-C and SIGTERM take effect only between two steps."""
+
+    def __init__(self, settings: Settings, args: argparse.Namespace, *, files: int = 0) -> None:
+        self._settings, self._jobs, self._timeout, self._address = settings, args.jobs, args.timeout, args.scheduler
+        self._wake = threading.Event()
+        self._cluster: DaskPool | None = None
+        self._local: Pool = InlinePool()
+        self._has_blender = False
+        self._needs_workers = bool(args.jobs or args.timeout or args.scheduler) or files > _FEW_FILES
+        self._work: list[float] = []
+        self._chores: deque[Errand] = deque()
+        self._simulations: deque[Errand] = deque()
+        self._running: dict[Call, Errand] = {}
+        self._feed: Iterator[Errand] | None = None
+        self._signals, self._is_interruptible = 0, False
+        self._exits = ExitStack()
+        self._notice: console.Notice | None = None
+
+    def __enter__(self) -> Self:
+        if self._address:
+            try:
+                blender = self._settings.engine == "blender"
+                self._cluster = DaskPool(self._address, self._wake, blender=blender, most=self._jobs)
+                if not self._cluster.threads:
+                    console.remark(f"No worker has joined {self._address} yet; waiting for one.")
+            except PoolError as error:
+                raise InputError(str(error)) from error
+        for number in (signal.SIGINT, signal.SIGTERM):
+            before = signal.getsignal(number)
+            if before != signal.SIG_IGN and threading.current_thread() is threading.main_thread():
+                signal.signal(number, self._on_signal)
+                self._exits.callback(signal.signal, number, before or signal.SIG_DFL)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._exits:
+            self._dismiss()
+
+    def add(self, errand: Errand) -> None:
+        """An errand that follows from another. It goes before any that have not been drawn yet."""
+        task = errand.task
+        if task is None:
+            self._chores.append(errand)
+            return
+
+        def on_progress(frame: int) -> None:
+            errand.frame = frame
+            if self._notice:
+                self._notice.close()
+
+        errand.timeout, errand.memory, errand.on_progress = self._timeout, task.vertices * _VERTEX_BYTES, on_progress
+        self._simulations.append(errand)
+        if not self._needs_workers:
+            self._work.append(_TASK_WORK + task.vertices * task.settings.frames / FRAMES)
+            self._needs_workers = sum(self._work) > (_SMALL_WORK if len(self._work) > 1 else _LARGE_WORK)
+
+    def run(self, errands: Iterable[Errand], share: Callable[[], float], *, blender: bool = False) -> None:
+        """Errands are drawn only as fast as they can be started, so that a long run holds no more than a short one.
+
+        `share` tells how much is done. With `blender`, any workers that they get have bpy.
+        Raises KeyboardInterrupt, or an InputError if the run cannot go on; what was under way is then given up.
+        """
+        self._feed = iter(errands)
+        bar = console.ProgressBar()
+        try:
+            while True:
+                while self._start_one(blender):
+                    pass
+                if not self._running:
+                    return
+                self._step(lambda: self._draw(bar, share))
+        except BaseException as error:
+            self._dismiss()
+            if isinstance(error, PoolError):
+                raise InputError(str(error)) from error
+            raise
+        finally:
+            bar.clear()
+
+    def _start_one(self, blender: bool) -> bool:
+        self._choose_pool(blender)
+        simulators: Pool = self._cluster or self._local
+        # While the run may still prove small, all of it is drawn before any of it is simulated.
+        looking = self._feed is not None and not self._needs_workers
+        if self._chores and self._local.accepts(self._chores[0]):
+            self._submit(self._local, self._chores.popleft())
+        elif self._simulations and not looking and simulators.accepts(self._simulations[0]):
+            if self._notice is None and self._cluster is None and self._settings.on_warp:
+                self._notice = console.Notice(COMPILING_NOTICE)
+            self._submit(simulators, self._simulations.popleft())
+        else:
+            short = looking or len(self._simulations) < (self._cluster.size if self._cluster else 1)
+            if self._feed is None or not short or self._chores or not self._local.accepts(None):
+                return False
+            if (errand := next(self._feed, None)) is None:
+                self._feed = None
+            else:
+                self.add(errand)
+        return True
+
+    def _submit(self, pool: Pool, errand: Errand) -> None:
+        pool.submit(errand)
+        self._running[errand] = errand
+
+    def _choose_pool(self, blender: bool) -> None:
+        workers = self._needs_workers
+        blender = blender or (self._settings.engine == "blender" and self._cluster is None)
+        is_right = isinstance(self._local, ProcessPool) == workers and self._has_blender == (blender and workers)
+        if is_right or self._running:
+            return
+        self._local.close()
+        self._local, self._has_blender = InlinePool(), blender and workers
+        if workers:
+            settings, free, each = self._settings, resources.free_memory(), _WORKER_BYTES * (1 + blender)
+            on_gpus = settings.on_warp and settings.device != "cpu" and not self._cluster and bool(resources.gpus())
+            size = max(1, min(len(resources.gpus()) if on_gpus else resources.cores(), free // (2 * each)))
+            size = min(size, self._jobs or size) if self._cluster else self._jobs or size
+            spare = None if self._jobs else free - size * each
+            self._local = ProcessPool(size, self._wake, blender=blender, gpus=on_gpus, memory=spare)
+
+    def _step(self, draw: Callable[[], None]) -> None:
+        self._wake.clear()
+        if isinstance(self._local, InlinePool):
+            (errand,) = self._running.values()
+            note_frame = errand.on_progress
+
+            def on_progress(frame: Any) -> None:
+                note_frame(frame)
+                draw()
+
+            errand.on_progress, self._is_interruptible = on_progress, True
+        try:
+            ended = [] if self._signals and self._is_interruptible else self._local.collect()
+        finally:
+            self._is_interruptible = False
+        self._settle(ended)
+        if self._cluster:
+            self._settle(remote := self._cluster.collect())
+            ended += remote
+        if self._signals:
+            raise KeyboardInterrupt
+        if not ended:
+            draw()
+            self._wake.wait(_TICK_SECONDS)
+
+    def _settle(self, ended: list[Call]) -> None:
+        for call in ended:
+            errand = self._running.pop(call)
+            if errand.task and self._notice:
+                self._notice.close()
+            errand.done(errand)
+            # Its callback refers back to it, so the arrays would otherwise wait for the garbage collector.
+            errand.args, errand.result, errand.task = (), None, None
+
+    def _draw(self, bar: console.ProgressBar, share: Callable[[], float]) -> None:
+        if bar.is_due and self._running:
+            errand = next(iter(self._running.values()))
+            label = errand.label + (f", frame {errand.frame}" if errand.frame else "")
+            bar.show(label + (f", and {len(self._running) - 1} more" if len(self._running) > 1 else ""), share())
+
+    def _on_signal(self, _: int, __: FrameType | None) -> None:
+        self._signals += 1
+        if self._is_interruptible or self._signals > 1:
+            raise KeyboardInterrupt
+
+    def _dismiss(self) -> None:
+        if self._notice:
+            self._notice.close()
+        for queue in (self._chores, self._simulations, self._running):
+            queue.clear()
+        for pool in (self._local, self._cluster):
+            with suppress(OSError):
+                if pool is not None:
+                    pool.close()
+        self._cluster = None

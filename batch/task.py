@@ -1,0 +1,89 @@
+"""The unit of work: one simulation, judged. It reads no file, so any process on any machine gives the same result."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+
+from ..lab import cusick, rigs, trial
+from ..model import geometry
+from ..model.arrays import Floats
+from ..model.cloth import Cloth
+from ..model.engine import Simulation
+from ..model.scene import Asset, Scene
+from ..workers.process import Report
+from . import report
+from .report import Record
+from .runner import Runner, Settings
+
+CUSICK = "cusick"
+"""The scenario of `drapelab fabrics`: `drape`, on the tester's own pedestal."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Task:
+    subject: Asset | Scene
+    """An asset for a rig, or a scene to play as it is."""
+    scenario: str
+    settings: Settings
+    """With the seed, from which all that is random follows."""
+    animation: bool = False
+
+    @property
+    def assets(self) -> tuple[Asset, ...]:
+        return self.subject.assets if isinstance(self.subject, Scene) else (self.subject,)
+
+    @property
+    def vertices(self) -> int:
+        return sum(len(asset.points) for asset in self.assets)
+
+
+@dataclass(frozen=True, eq=False)
+class Tested:
+    """How one asset of a task ended."""
+
+    record: Record
+    """Its part of the report, as JSON's own types."""
+    arrays: dict[str, Floats] = field(default_factory=dict)
+    """`points`, at the asset's place in its file; a cable's `roll`; and the `frames` of an animation."""
+
+
+def perform(progress: Report, task: Task) -> list[Tested]:
+    """One result for each asset. Reports the number of each frame, and 0 once the engine is ready."""
+    runner = _runner(dataclasses.replace(task.settings, seed=0))
+    rig = _rig(task)
+    runner.prepare(rig.scene)
+    progress(0)
+    paths = [[asset.points] for asset in rig.scene.assets] if task.animation else []
+
+    def on_frame(frame: int, simulation: Simulation) -> None:
+        for index, path in enumerate(paths):
+            path.append(np.array(simulation.positions(index)))
+        progress(frame)
+
+    results = []
+    for index, outcome in enumerate(trial.run(runner.engine, rig, task.settings.frames, on_frame=on_frame)):
+        arrays = {"points": outcome.points}
+        if outcome.roll is not None:
+            arrays["roll"] = outcome.roll
+        if paths:
+            arrays["frames"] = geometry.transform_points(rig.placement, np.stack(paths[index]))
+        record = {"device": runner.device} | report.of_outcome(outcome)
+        results.append(Tested(report.plain(record), arrays))
+    return results
+
+
+@lru_cache(maxsize=4)
+def _runner(settings: Settings) -> Runner:
+    """Kept, so that a warm process loads its kernels once."""
+    return Runner(settings)
+
+
+def _rig(task: Task) -> rigs.Rig:
+    conditions = task.settings.conditions
+    if isinstance(task.subject, Scene):
+        return rigs.as_authored(task.subject, conditions)
+    if task.scenario == CUSICK and isinstance(task.subject, Cloth):
+        return cusick.rig(task.subject, conditions)
+    return rigs.build(task.subject, task.scenario, conditions)

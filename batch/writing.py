@@ -1,0 +1,121 @@
+"""The files of one input's results, and putting away those of an earlier run."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ..formats.export import export, write_animation
+from ..formats.usd_dependencies import dependencies
+from ..formats.usd_read import Document, Piece
+from ..formats.usd_write import Draped, write_draped
+from ..model.arrays import Floats
+from ..model.errors import InputError
+from ..model.scene import Scene
+from ..workers.process import Report
+from .cases import Request
+from .inputs import ANIMATION, DRAPED, OUTDATED, SUMMARIES
+from .report import Record
+from .store import Store
+
+_NOT_ON_THE_PRIM = ("name", "kind", "fabric", "pattern", "prim_path", "seconds")
+"""The time taken is among them, so that equal runs write equal files."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ended:
+    """A task whose results are in the store."""
+
+    slot: str
+    key: str
+    pieces: tuple[Piece, ...]
+    records: tuple[Record, ...]
+
+
+@dataclass
+class Written:
+    """Files go by their paths within the result folder."""
+
+    animation: bool = False
+    exported: list[str] = field(default_factory=list)
+    sizes: dict[str, int] = field(default_factory=dict)
+    """Of every file that the results consist of, layers and textures too."""
+    notes: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+
+def write(
+    _: Report, document: Document, ended: Sequence[Ended], request: Request, preview: bool, store: Store, folder: Path
+) -> Written:
+    """`draped.usdc`, then what derives from it. Runs on this machine, in a worker unless the run is small."""
+    draped, frames = [], {}
+    for task in ended:
+        results = store.load(task.slot, task.key)
+        if results is None:
+            raise InputError(f"{store.folder}: a result has gone from it during the run; run again with --resume")
+        for piece, record, tested in zip(task.pieces, task.records, results, strict=True):
+            verdict = {key: value for key, value in record.items() if key not in _NOT_ON_THE_PRIM}
+            verdict |= {"failures": [failure["message"] for failure in record["failures"]], "preview": preview}
+            draped.append(Draped(piece, tested.arrays["points"], verdict, tested.arrays.get("roll")))
+            if "frames" in tested.arrays and np.isfinite(tested.arrays["frames"]).all():
+                frames[piece.prim_path] = tested.arrays["frames"]
+    written = Written(notes=list(write_draped(document, draped, folder / DRAPED)))
+    try:
+        if frames:
+            write_animation(folder / ANIMATION, _of_one_length(frames), Scene.fps, main=folder / DRAPED)
+            written.animation = True
+        if request.exports:
+            exported = export(folder / DRAPED, request.exports, folder)
+            written.exported = [_within(folder, file) for file in exported.files]
+            written.notes += [note for note in exported.notes if note not in document.notes]
+            written.errors += exported.errors
+    except InputError as error:
+        written.errors.append(str(error))
+    names = [_within(folder, file) for file in dependencies(folder / DRAPED)[0]]
+    written.sizes = {
+        name: size_of(folder / name) for name in names + written.exported + [ANIMATION] * written.animation
+    }
+    return written
+
+
+def size_of(file: Path) -> int:
+    """-1 if it is missing."""
+    try:
+        return file.stat().st_size
+    except OSError:
+        return -1
+
+
+def put_away(store: Store, folder: Path, inputs: Collection[str], *, draped: bool = True) -> None:
+    """Leave nothing of an earlier run that could pass for a result of this one. `inputs` are real paths.
+
+    The draped file is only renamed, until a new one has been written.
+    """
+
+    def is_ours(file: Path) -> bool:
+        return os.path.isfile(file) and os.path.realpath(file) not in inputs
+
+    receipt, home = store.load_receipt(folder), Path(os.path.realpath(folder))
+    derived = [*receipt.get("exported", ()), *[ANIMATION] * bool(receipt.get("animation"))] if draped else []
+    try:
+        for file in (folder / name for name in (*SUMMARIES, *derived)):
+            if is_ours(file) and home in Path(os.path.realpath(file)).parents:
+                file.unlink()
+        if draped:
+            store.drop_receipt(folder)
+            if is_ours(folder / DRAPED):
+                os.replace(folder / DRAPED, folder / OUTDATED)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be written ({error.strerror}); choose another --out") from error
+
+
+def _within(folder: Path, file: Path) -> str:
+    return Path(os.path.relpath(file, folder)).as_posix()
+
+
+def _of_one_length(frames: dict[str, Floats]) -> dict[str, Floats]:
+    """A piece that came to rest early stays where it is."""
+    longest = max(map(len, frames.values()))
+    return {path: np.pad(each, [(0, longest - len(each)), (0, 0), (0, 0)], "edge") for path, each in frames.items()}
