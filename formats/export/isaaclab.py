@@ -1,0 +1,173 @@
+"""`<stem>_isaaclab/`: a file for each asset in its rest shape, its draped state, and their configurations."""
+
+import dataclasses
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pxr import Sdf, Usd, UsdGeom, UsdPhysics, UsdShade
+from scipy.spatial.transform import Rotation
+
+from ...model import geometry
+from ...model.arrays import Floats
+from ...model.atomic import replacing, write_bytes
+from ...model.cable import Cable
+from ...model.cloth import Cloth
+from ...model.errors import InputError
+from ...model.scene import Asset
+from ..usd_author import define_asset
+from ..usd_read import Piece
+from ..usd_stage import FORMAT_VERSION, open_stage, quietly
+from . import newton_prims, newton_tuning
+from .layers import unused_path
+from .newton import losses, plain, write_script
+from .source import Exported, Source
+
+_EXACT = "exact"
+"""The variant that has the material as it is, whatever the solver makes of it."""
+
+
+def write(source: Source, out: Path) -> Exported:
+    folder, files, notes = f"{source.stem}_isaaclab", [], []
+    entries: dict[str, dict[str, Any]] = {}
+    for piece, asset in source.members:
+        name = _identifier(asset.name, [known.lower() for known in entries])
+        rest = asset.rest_points - asset.rest_points.mean(axis=0)
+        centre, turn = asset.points.mean(axis=0), _best_turn(rest, asset)
+        draped = turn.inv().apply(asset.points - centre)
+        files += [source.output(f"{folder}/{name}{suffix}") for suffix in (".usda", ".npz")]
+        _write_asset(files[-2], name, _at_rest(asset, rest), draped, source, piece)
+        _write_state(files[-1], asset, draped, turn)
+        entries[name] = {"class": _class(asset), "pos": tuple(centre.tolist()), "rot": tuple(turn.as_quat().tolist())}
+        notes += [*newton_tuning.remarks(asset), *(f"{asset.name}: {loss}" for loss in _losses(asset))]
+    scene = source.scene
+    profiles = {
+        profile.name: plain(newton_tuning.solver_values(scene.assets, profile)) for profile in newton_tuning.PROFILES
+    }
+    files.append(source.output(f"{folder}/__init__.py"))
+    write_script(files[-1], "isaaclab_script.py", {"version": FORMAT_VERSION, "assets": entries, "profiles": profiles})
+    if len({asset.material.friction for asset in scene.assets}) > 1 or scene.assets[0].kind == "cable":
+        notes.append("cloth and volumes share one friction coefficient, and cables take that of the scene's shapes")
+    if scene.colliders:
+        notes.append("colliders are left out; add the supports to your own scene")
+    if scene.attachments:
+        notes.append("attachments between assets are left out")
+    return Exported(tuple(files), tuple(notes))
+
+
+def _identifier(name: str, taken: list[str]) -> str:
+    """A name for a file, a prim and an attribute alike, on file systems that ignore case too."""
+    stem = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:80] or "asset"
+    stem = stem if stem[0].isalpha() else f"asset_{stem}"
+    return next(own for k in range(len(taken) + 1) if (own := f"{stem}_{k + 1}" if k else stem).lower() not in taken)
+
+
+def _best_turn(rest: Floats, asset: Asset) -> Rotation:
+    """The rotation that lays a centred rest shape nearest to the points; the least one, if there is a choice."""
+    overlap = (asset.points - asset.points.mean(axis=0)).T @ rest
+    left, _, right = np.linalg.svd(overlap + 1e-9 * np.abs(overlap).max() * np.eye(3))
+    return Rotation.from_matrix(left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right)
+
+
+def _at_rest(asset: Asset, rest: Floats) -> Asset:
+    changes: dict[str, Any] = {"points": rest, "rest_points": rest, "pin_targets": None}
+    if isinstance(asset, Cable):
+        changes |= {"roll": None, "twist": None, "torques": None, "welds": None}
+    elif (visual := getattr(asset, "visual", None)) is not None:
+        shifted = visual.rest_points - asset.rest_points.mean(axis=0)
+        changes["visual"] = dataclasses.replace(visual, rest_points=shifted)
+    return dataclasses.replace(asset, **changes)
+
+
+def _class(asset: Asset) -> str:
+    if not isinstance(asset, Cable):
+        return "deformable"
+    return "plain" if asset.closed or len(asset.curves) > 1 else "cable"
+
+
+def _write_asset(path: Path, name: str, asset: Asset, draped: Floats, source: Source, piece: Piece) -> None:
+    with quietly(path, "cannot be written; check the free space"), replacing(path) as scratch:
+        # The layer lives in memory, but its name anchors the reference to the look.
+        stage = Usd.Stage.Open(Sdf.Layer.New(Sdf.FileFormat.FindById("usda"), f"{scratch.absolute()}.usda"))
+        stage.GetRootLayer().customLayerData = {"drapelab:formatVersion": FORMAT_VERSION}
+        UsdGeom.SetStageUpAxis(stage, "Z")
+        UsdGeom.SetStageMetersPerUnit(stage, 1)
+        UsdPhysics.SetStageKilogramsPerUnit(stage, 1)
+        root = UsdGeom.Xform.Define(stage, f"/{name}").GetPrim()
+        stage.SetDefaultPrim(root)
+        prim = define_asset(stage, f"/{name}/{name}" if isinstance(asset, Cloth) else f"/{name}", asset)
+        for attribute in ("physics:restShapePoints", "physics:restNormals"):
+            prim.RemoveProperty(attribute)
+        material = newton_prims.simulate(prim, root, asset)
+        variants = root.GetVariantSets().AddVariantSet("profile")
+        tunings = {profile.name: newton_tuning.tune(asset, profile) for profile in newton_tuning.PROFILES}
+        for variant, tuning in (tunings | {_EXACT: None}).items():
+            variants.AddVariant(variant)
+            variants.SetVariantSelection(variant)
+            with variants.GetVariantEditContext():
+                newton_prims.set_floats(material, newton_prims.stiffness_attributes(asset, tuning))
+        if isinstance(asset, Cable):
+            newton_prims.set_normals(prim, "normals", asset, asset.rest_frames(), np.eye(3))
+            if len(asset.pinned):
+                anchor = UsdGeom.Xform.Define(stage, unused_path(root, "Anchor")).GetPrim()
+                held = np.isin(np.arange(len(draped)), asset.pinned)
+                places = draped if _class(asset) == "cable" else asset.points
+                newton_prims.hold_cable(anchor, "Pins", prim, asset, held, places)
+        _borrow_look(root, source, piece)
+        if not stage.GetRootLayer().Export(str(scratch)):
+            raise InputError(f"{path}: cannot be written; check the free space")
+
+
+def _borrow_look(root: Usd.Prim, source: Source, piece: Piece) -> None:
+    """The look stays in the main file, with its textures."""
+    with open_stage(source.path) as main:
+        shown = main.GetPrimAtPath(piece.riders[0].prim_path if piece.riders else piece.prim_path)
+        material = UsdShade.MaterialBindingAPI(shown).ComputeBoundMaterial()[0]
+        path = material.GetPath() if material and not material.GetPrim().IsInstanceProxy() else None
+        colours = UsdGeom.Gprim(shown).GetDisplayColorAttr().Get() if shown.IsA(UsdGeom.Gprim) else None
+    for prim in Usd.PrimRange(root):
+        if prim.IsA(UsdGeom.Gprim) and colours and len(colours) == 1:
+            UsdGeom.Gprim(prim).CreateDisplayColorAttr(colours)
+    if path is not None:
+        look = UsdShade.Material.Define(root.GetStage(), unused_path(root, "Look"))
+        look.GetPrim().GetReferences().AddReference(f"../{source.path.name}", path)
+        UsdShade.MaterialBindingAPI.Apply(root).Bind(look)
+
+
+def _write_state(path: Path, asset: Asset, draped: Floats, turn: Rotation) -> None:
+    """In the asset's own frame: its vertices, or the middles and orientations of a cable's segments."""
+    state: dict[str, Any] = {"version": FORMAT_VERSION}
+    if isinstance(asset, Cable):
+        orientations = (turn.inv() * Rotation.from_quat(asset.frames())).as_quat()
+        state |= {"positions": draped[asset.edges].mean(axis=1), "orientations": orientations}
+    else:
+        state |= {"positions": draped, "pinned": np.isin(np.arange(len(draped)), asset.pinned)}
+    packed = io.BytesIO()
+    np.savez(packed, **state)
+    write_bytes(path, packed.getvalue())
+
+
+def _losses(asset: Asset) -> Iterator[str]:
+    yield from losses(asset)
+    if isinstance(asset, Cable):
+        if _class(asset) == "plain":
+            yield "a CableObject is one open curve, so it is a plain asset that starts in its rest shape"
+        if asset.clamps.any():
+            yield "its clamps are pairs of ball joints, which let it spin and bend half a segment earlier"
+        if asset.plugs:
+            yield "its plugs are only mass on the end segments"
+        if asset.welds is not None and len(asset.welds):
+            yield "its welds are left out"
+        return
+    if (asset.soft_pin_stiffness() > 0).any():
+        yield "its soft pins hold rigidly"
+    if isinstance(asset, Cloth):
+        if len(set(asset.material.yarn_bending)) > 1:
+            yield "it bends alike along warp and weft, by their mean"
+        if asset.hem is not None and asset.material.hem_bending_factor != 1:
+            yield "its hem is no stiffer than the rest"
+        if asset.flat_rest and geometry.plane_normal(asset.rest_points) is None:
+            yield "it keeps the curvature of its rest shape, though it should want to lie flat"

@@ -1,0 +1,113 @@
+"""Isaac Lab 3.0 configurations of the assets in this folder, for its Newton backend. Written by Drapelab.
+
+    sim = SimulationCfg(dt=1 / 60, physics=physics_cfg())
+    scene_cfg.NAME = ASSETS["NAME"]
+    events.drape = EventTermCfg(func=reset_drape, mode="reset", params={"name": "NAME"})
+
+Isaac Lab takes the shape in a file for the rest shape, so an asset spawns at rest and gets its drape and pins at reset.
+"""
+
+import math
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import warp as wp
+from isaaclab.assets import AssetBaseCfg, CableObjectCfg, DeformableObjectCfg
+from isaaclab.sim import UsdFileCfg
+from isaaclab_newton.physics import NewtonCfg, NewtonShapeCfg, NewtonSoftContactCfg, VBDSolverCfg
+
+SETTINGS: dict[str, Any] = {}
+
+PROFILE = "realtime"
+"""Or "accurate". An asset and the solver must have the same."""
+
+_FOLDER = Path(__file__).parent
+_CLASSES = {"deformable": DeformableObjectCfg, "cable": CableObjectCfg, "plain": AssetBaseCfg}
+_prepared: WeakKeyDictionary[Any, tuple[Any, ...]] = WeakKeyDictionary()
+
+
+def asset_cfg(name: str, profile: str = PROFILE) -> Any:
+    """Its `init_state` is where it stands in the exported file. Change that, and the drape goes along."""
+    values = SETTINGS["assets"][name]
+    cfg = _CLASSES[values["class"]]
+    return cfg(
+        prim_path="{ENV_REGEX_NS}/" + name,
+        spawn=UsdFileCfg(usd_path=str(_FOLDER / f"{name}.usda"), variants={"profile": profile}),
+        init_state=cfg.InitialStateCfg(pos=values["pos"], rot=values["rot"]),
+    )
+
+
+ASSETS = {name: asset_cfg(name) for name in SETTINGS.get("assets", ())}
+
+
+def physics_cfg(profile: str = PROFILE, dt: float = 1 / 60, self_contact: bool = True) -> NewtonCfg:
+    """For a `SimulationCfg` with this `dt` [s]."""
+    values = SETTINGS["profiles"][profile]
+    touching, ahead = values.get("self_contact_margin", 0.001), values.get("self_contact_gap", 0.0)
+    return NewtonCfg(
+        num_substeps=math.ceil(values["rate"] * dt - 1e-9),
+        collision_decimation=1,
+        solver_cfg=VBDSolverCfg(
+            iterations=values["iterations"],
+            rigid_compliant_alm=True,
+            particle_enable_self_contact=self_contact and "self_contact_margin" in values,
+            particle_self_contact_radius=touching,
+            particle_self_contact_margin=touching + ahead,
+        ),
+        soft_contact_cfg=NewtonSoftContactCfg(
+            soft_contact_ke=values["contact_ke"],
+            soft_contact_kd=values["contact_kd"],
+            soft_contact_mu=values["friction"],
+        ),
+        default_shape_cfg=NewtonShapeCfg(ke=values["contact_ke"], kd=values["contact_kd"], mu=0.5),
+    )
+
+
+def reset_drape(env: Any, env_ids: Any, name: str, key: str | None = None) -> None:
+    """A reset event for the asset `name`, which the scene holds under `key` if that is another."""
+    write_drape(env.scene[key or name], name, env.scene.env_origins, env_ids)
+
+
+def write_drape(asset: Any, name: str, env_origins: Any, env_ids: Any = None) -> None:
+    """Put an asset at rest in its draped shape, on its pins, in some environments or in all."""
+    if asset not in _prepared:
+        _prepared[asset] = _prepare(asset, name, np.array(env_origins.tolist()))
+    state, still, targets = _prepared[asset]
+    chosen = np.zeros(asset.num_instances, bool)
+    if env_ids is None or isinstance(env_ids, slice):
+        chosen[env_ids or slice(None)] = True
+    else:
+        chosen[env_ids.tolist() if hasattr(env_ids, "tolist") else list(env_ids)] = True
+    mask = wp.array(chosen, dtype=wp.bool, device=asset.device)
+    if targets is None:
+        asset.write_segment_pose_to_sim_mask(segment_pose=state, env_mask=mask)
+        asset.write_segment_velocity_to_sim_mask(segment_velocity=still, env_mask=mask)
+    else:
+        asset.write_nodal_pos_to_sim_mask(nodal_pos=state, env_mask=mask)
+        asset.write_nodal_velocity_to_sim_mask(nodal_vel=still, env_mask=mask)
+        asset.write_nodal_kinematic_target_to_sim_mask(targets=targets, env_mask=mask)
+
+
+def _prepare(asset: Any, name: str, origins: Any) -> tuple[Any, ...]:
+    """The state of every environment, kept on the device."""
+    with np.load(_FOLDER / f"{name}.npz") as file:
+        stored = dict(file)
+    place = asset.cfg.init_state
+    axis, w = np.array(place.rot[:3]), place.rot[3]
+    swing = 2 * np.cross(axis, stored["positions"])
+    positions = stored["positions"] + w * swing + np.cross(axis, swing) + place.pos + origins[:, None]
+    shape = positions.shape[:2]
+
+    def beside_positions(values: Any, dtype: Any) -> Any:
+        rows = np.concatenate([positions, np.broadcast_to(values, (*shape, values.shape[1]))], axis=2)
+        return wp.array(rows, dtype=dtype, device=asset.device)
+
+    if "orientations" in stored:
+        vector, scalar = stored["orientations"][:, :3], stored["orientations"][:, 3:]
+        turned = np.hstack([w * vector + scalar * axis + np.cross(axis, vector), w * scalar - vector @ axis[:, None]])
+        still = wp.zeros(shape, dtype=wp.spatial_vectorf, device=asset.device)
+        return beside_positions(turned, wp.transformf), still, None
+    nodes = wp.array(positions, dtype=wp.vec3f, device=asset.device)
+    return nodes, wp.zeros_like(nodes), beside_positions(1.0 - stored["pinned"][:, None], wp.vec4f)

@@ -1,0 +1,211 @@
+"""Loads the USD layer beside this file into Newton, and sets what USD cannot carry. Written by Drapelab.
+
+    simulation = Simulation("realtime")  # or "accurate"; pass builder= to join a scene of your own
+    simulation.step()  # one frame; the result is in simulation.state
+
+It needs newton 1.9, newton-usd-schemas and usd-core. Run it to see how far the assets move in two seconds.
+"""
+
+import math
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import newton
+import numpy as np
+import warp as wp
+from pxr import Usd
+
+SETTINGS: dict[str, Any] = {}
+
+Vectors = wp.array[wp.vec3]
+
+
+def add_to(builder: Any, profile: str = "realtime") -> dict[str, Any]:
+    """Add the file's assets and colliders to a ModelBuilder. Returns what `add_usd` does."""
+    solver, tuned = SETTINGS["profiles"][profile]["solver"], SETTINGS["profiles"][profile]["assets"]
+    stage = Usd.Stage.Open(str(Path(__file__).with_name(SETTINGS["layer"])))
+    theirs, first_shape = builder.default_shape_cfg, builder.shape_count
+    builder.default_shape_cfg = shapes = theirs.copy()
+    shapes.ke, shapes.kd, shapes.mu, shapes.gap = solver["contact_ke"], solver["contact_kd"], 0.5, SETTINGS["gap"]
+    replaced = [re.escape(path) + "$" for path in SETTINGS["replaced"]]
+    imported: dict[str, Any] = builder.add_usd(stage, ignore_paths=replaced, return_deformable_results=True)
+    for path, values in tuned.items():
+        if path in imported["path_cable_map"]:
+            _tune_cable(builder, *imported["path_cable_map"][path], values | SETTINGS["cables"][path])
+        elif path in imported["path_cloth_map"]:
+            _tune_cloth(builder, imported["path_cloth_map"][path], values, stage.GetPrimAtPath(path))
+        else:
+            _tune_volume(builder, imported["path_soft_map"][path], values)
+    for tie in SETTINGS["ties"]:
+        _tie(builder, imported, solver["contact_ke"], **tie)
+    builder.default_shape_cfg = theirs
+    # Newton mixes friction by the geometric mean, and USD by the arithmetic one.
+    for shape in imported["path_shape_map"].values():
+        if shape >= first_shape and solver["friction"] > 0:
+            mean = (builder.shape_material_mu[shape] + solver["friction"]) / 2
+            builder.shape_material_mu[shape] = mean**2 / solver["friction"]
+    return imported
+
+
+def _tune_cloth(builder: Any, ranges: dict[str, Any], values: dict[str, float], prim: Usd.Prim) -> None:
+    for triangle in range(*ranges["tri"]):
+        builder.tri_materials[triangle] = (values["triKe"], values["triKa"], values["triKd"], 0.0, 0.0)
+    ends, stiffness = (prim.GetAttribute(f"drapelab:newton:{name}").Get() for name in ("hinges", "edgeKe"))
+    hinges = {tuple(pair): value for pair, value in zip(ends, stiffness, strict=True)}
+    for edge in range(*ranges["edge"]):
+        pair = tuple(sorted(vertex - ranges["particle"][0] for vertex in builder.edge_indices[edge][2:]))
+        value = hinges.get(pair, values["edgeKe"])
+        builder.edge_bending_properties[edge] = (value, value * values["edgeKd"] / values["edgeKe"])
+
+
+def _tune_volume(builder: Any, ranges: dict[str, Any], values: dict[str, float]) -> None:
+    for particle in range(*ranges["particle"]):
+        builder.particle_radius[particle] = values["particleRadius"]
+    for tetrahedron in range(*ranges["tet"]):
+        builder.tet_materials[tetrahedron] = (values["kMu"], values["kLambda"], values["kDamp"])
+
+
+def _tune_cable(builder: Any, bodies: list[int], joints: list[int], values: dict[str, Any]) -> None:
+    # Ball joints would let a clamp spin.
+    held = {bodies[segment] for segment in values["clamps"]}
+    for body in held:
+        builder.body_flags[body] = int(newton.BodyFlags.KINEMATIC)
+    for joint in joints:
+        # A clamp takes no part of the bend, which leaves the joint beside it half the length.
+        factor = 2 if {builder.joint_parent[joint], builder.joint_child[joint]} & held else 1
+        for axis in range(6):
+            dof = builder.joint_qd_start[joint] + axis
+            builder.joint_target_ke[dof] *= values["softening"] if axis < 3 else factor
+            builder.joint_target_kd[dof] = 0.0 if axis < 3 else values["damping"] * builder.joint_target_ke[dof]
+    for plug in values["plugs"]:
+        body, shape = bodies[plug["segment"]], builder.default_shape_cfg.copy()
+        shape.density, shape.mu = 0.0, builder.shape_material_mu[builder.body_shapes[body][0]]
+        shape.has_shape_collision = shape.has_particle_collision = values["collides"]
+        place = wp.transform((0, 0, plug["middle"]), wp.quat_identity())
+        size = {"radius": plug["radius"], "half_height": plug["length"] / 2}
+        cylinder = builder.add_shape_cylinder(body, xform=place, cfg=shape, **size)
+        for other in plug["spares"]:
+            builder.add_shape_collision_filter_pair(builder.body_shapes[bodies[other]][0], cylinder)
+        builder.body_com[body] = wp.vec3(0, 0, plug["centre"])
+        builder.body_inertia[body] = wp.diag(wp.vec3(*plug["inertia"]))
+        builder.body_inv_inertia[body] = wp.inverse(builder.body_inertia[body])
+
+
+def _tie(builder: Any, imported: dict[str, Any], hard: float, *, sites: Any, stiffness: Any, damping: float) -> None:
+    """A site is a path and a vertex, or a path, a segment and a place along it. Cables come last."""
+    (first, *place), (second, *_) = (_site(imported, *site) for site in sites)
+    if len(sites[1]) == 2:
+        builder.add_spring(first, second, stiffness or hard, damping, 0.0)
+        return
+    pose = (
+        wp.transform(*builder.body_q[first]) if place else wp.transform(builder.particle_q[first], wp.quat_identity())
+    )
+    own = wp.transform((0, 0, place[0] if place else 0), wp.quat_identity())
+    other = wp.transform_inverse(wp.transform(*builder.body_q[second])) * pose * own
+    if not place:
+        gains = {"stiffness": stiffness or math.inf, "damping": damping}
+        builder.add_attachment_particle_body(first, second, body_point=wp.transform_get_translation(other), **gains)
+    else:
+        join = builder.add_joint_ball if stiffness else builder.add_joint_fixed
+        join(first, second, parent_xform=own, child_xform=other, collision_filter_parent=True)
+        for body, spared in ((first, sites[1]), (second, sites[0])):
+            for near in imported["path_cable_map"][spared[0]][0][max(spared[1] - 1, 0) : spared[1] + 2]:
+                if near != body:
+                    builder.add_shape_collision_filter_pair(builder.body_shapes[body][0], builder.body_shapes[near][0])
+
+
+def _site(imported: dict[str, Any], path: str, index: int, *place: float) -> tuple[Any, ...]:
+    if place:
+        return imported["path_cable_map"][path][0][index], *place
+    return ((imported["path_cloth_map"] | imported["path_soft_map"])[path]["particle"][0] + index,)
+
+
+@wp.kernel(enable_backward=False)
+def _air(faces: wp.array[wp.vec3i], q: Vectors, qd: Vectors, wind: wp.vec3, pressure: float, force: Vectors):
+    face = faces[wp.tid()]
+    area = 0.5 * wp.cross(q[face[1]] - q[face[0]], q[face[2]] - q[face[0]])
+    for corner in range(3):
+        speed = wp.dot(wind - qd[face[corner]], wp.normalize(area))
+        wp.atomic_add(force, face[corner], pressure * speed * wp.abs(speed) * area / 3.0)
+
+
+class Simulation:
+    """A finished model with its solver. Air presses on cloth, which Newton's solver alone leaves in a vacuum."""
+
+    def __init__(
+        self,
+        profile: str = "realtime",
+        *,
+        builder: Any = None,
+        device: Any = None,
+        fps: float = 60.0,
+        self_contact: bool = True,
+        wind: tuple[float, float, float] = (0.0, 0.0, 0.0),
+        air_density: float = 1.2,
+    ) -> None:
+        values = SETTINGS["profiles"][profile]["solver"]
+        builder = builder or newton.ModelBuilder()
+        self.imported = add_to(builder, profile)
+        builder.color(include_bending=True)
+        self.model = model = builder.finalize(device=device)
+        model.soft_contact_ke, model.soft_contact_kd = values["contact_ke"], values["contact_kd"]
+        model.soft_contact_mu = values["friction"]
+        self.pipeline = newton.CollisionPipeline(model, soft_contact_gap=SETTINGS["gap"])
+        self.contacts = self.pipeline.contacts()
+        self.self_contact = self_contact and "self_contact_margin" in values
+        self.solver = newton.solvers.SolverVBD(
+            model,
+            iterations=values["iterations"],
+            particle_enable_self_contact=self.self_contact,
+            particle_self_contact_margin=values.get("self_contact_margin", 0.001),
+            particle_self_contact_gap=values.get("self_contact_gap", 0.0),
+            rigid_body_particle_contact_buffer_size=max(256, model.particle_count),
+        )
+        self.state, self._next, self.control = model.state(), model.state(), model.control()
+        self.observables = None
+        self.substeps = math.ceil(values["rate"] / fps - 1e-9)
+        self.dt = 1 / (fps * self.substeps)
+        cloth = [builder.tri_indices[k] for own in self.imported["path_cloth_map"].values() for k in range(*own["tri"])]
+        self._faces = wp.array(np.reshape(cloth, (-1, 3)), dtype=wp.vec3i, device=model.device)
+        self._air = wp.vec3(*wind), SETTINGS["drag_coefficient"] * air_density / 2
+        self._graph = None
+
+    def step(self, before_substep: Any = None) -> None:
+        """Advance by one frame. `before_substep` is called with the share of the frame that each substep ends at."""
+        if self.self_contact:
+            self.solver.rebuild_bvh(self.state)
+        for substep in range(self.substeps):
+            if before_substep is not None:
+                before_substep((substep + 1) / self.substeps)
+            if self._graph is not None:
+                wp.capture_launch(self._graph)
+                continue
+            self._substep()
+            with wp.ScopedCapture(self.model.device) as capture:
+                self._substep()
+            self._graph = capture.graph
+
+    def _substep(self) -> None:
+        state = self.state
+        state.clear_forces()
+        if len(self._faces):
+            inputs = [self._faces, state.particle_q, state.particle_qd, *self._air, state.particle_f]
+            wp.launch(_air, len(self._faces), inputs, device=self.model.device)
+        self.pipeline.collide(state, self.contacts)
+        self.solver.step(state, self._next, self.control, self.contacts, self.dt, observables=self.observables)
+        state.assign(self._next)
+
+    def points(self) -> Any:
+        """Every particle, then the middle of every rigid body, (n, 3) [m]."""
+        arrays = (self.state.particle_q, self.state.body_q)
+        return np.concatenate([array.numpy()[:, :3] for array in arrays if array is not None and len(array)])
+
+
+if __name__ == "__main__":
+    simulation = Simulation(*sys.argv[1:2])
+    start = simulation.points()
+    for _ in range(120):
+        simulation.step()
+    print(f"moved {1000 * np.sqrt(((simulation.points() - start) ** 2).sum(axis=1).mean()):.1f} mm (RMS) in 2 s")
