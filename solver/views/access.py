@@ -113,9 +113,9 @@ class View(Selection):
         wp.launch(kernel, shape, [*rows, values, self._elements[kind].starts], arrays, device=self.device)
         return rows
 
-    def _copy(self, rows: Rows, source: Any, origin: Elements, target: Any, goal: Elements, tape: bool = True) -> None:
+    def _copy(self, rows: Rows, source: Any, origin: Elements, target: Any, goal: Elements) -> None:
         inputs = [*rows, goal.sizes, source, origin.starts, goal.starts]
-        wp.launch(kernels.copy, (len(rows[1]), goal.most), inputs, [target], device=self.device, record_tape=tape)
+        wp.launch(kernels.copy, (len(rows[1]), goal.most), inputs, [target], device=self.device)
 
     def _mark(self, target: Arrays, rows: Rows, bits: int) -> None:
         if isinstance(target, State):

@@ -28,7 +28,7 @@ class _ParticleView(View):
         self, target: Model | State, values: Any, *, mask: Any = None, indices: Any = None
     ) -> None:
         """(count, particle_count) of `wp.vec3` [m]. Pins then hold where their vertices are put."""
-        self._placed(target, self._set(target, "particle_q", values, mask, indices))
+        self._place(kernels.scatter, target, ["particle_q"], wp.vec3, values, self._rows(mask, indices))
 
     def get_particle_velocities(self, source: Model | State) -> Any:
         """(count, particle_count) of `wp.vec3` [m/s]."""
@@ -59,7 +59,7 @@ class _ParticleView(View):
     def set_nodal_state(self, target: Model | State, values: Any, *, mask: Any = None, indices: Any = None) -> None:
         """Positions and velocities at once, in the form of `get_nodal_state`."""
         names, rows = ["particle_q", "particle_qd"], self._rows(mask, indices)
-        self._placed(target, self._scatter(kernels.scatter_nodal, target, names, kernels.vec6, values, rows))
+        self._place(kernels.scatter_nodal, target, names, kernels.vec6, values, rows)
 
     def get_mean_positions(self, source: Model | State) -> Any:
         """The plain mean over each object's particles, (count,) of `wp.vec3` [m]. The objects may differ in size."""
@@ -82,9 +82,11 @@ class _ParticleView(View):
         wp.launch(kernels.average, self.count, [array, elements.starts, elements.sizes], [means], device=self.device)
         return means
 
-    def _placed(self, target: Arrays, rows: Rows) -> None:
-        particles, vertices = self._elements["particle"], self._elements["vertex"]
-        self._copy(rows, target.particle_q, particles, self._array(target, "pin_target"), vertices, tape=False)
+    def _place(self, kernel: Any, target: Arrays, names: list[str], dtype: Any, values: Any, rows: Rows) -> None:
+        """Write positions, and take the pins' targets along."""
+        pin_targets = self._array(target, "pin_target")
+        self._scatter(kernel, target, names, dtype, values, rows)
+        self._copy(rows, target.particle_q, self._elements["particle"], pin_targets, self._elements["vertex"])
         self._mark(target, rows, WRITTEN | AIMED)
 
 
@@ -116,10 +118,11 @@ class DeformableCurveView(View):
 
     def set_body_transforms(self, target: Model | State, values: Any, *, mask: Any = None, indices: Any = None) -> None:
         """Segments stay joined: where their ends disagree, the vertex goes between them. Pins then hold there."""
-        rows, vertices = self._set(target, "body_q", values, mask, indices), self._elements["vertex"]
+        pin_targets, vertices = self._array(target, "pin_target"), self._elements["vertex"]
+        rows = self._set(target, "body_q", values, mask, indices)
         cable = [target.body_q, self.model._body_length, self.model._vertex_sides]
-        inputs = [*rows, vertices.sizes, *cable, vertices.starts, self._array(target, "pin_target")]
-        wp.launch(kernels.aim_at_segments, (len(rows[1]), vertices.most), inputs, device=self.device, record_tape=False)
+        inputs = [*rows, vertices.sizes, *cable, vertices.starts]
+        wp.launch(kernels.aim_at_segments, (len(rows[1]), vertices.most), inputs, [pin_targets], device=self.device)
         self._mark(target, rows, WRITTEN | AIMED)
 
     def get_body_velocities(self, source: Model | State) -> Any:

@@ -77,7 +77,7 @@ def raise_mask(indices: wp.array[int], mask: wp.array[bool]):
         mask[row] = True
 
 
-@wp.kernel(enable_backward=False)
+@wp.kernel
 def aim_at_segments(
     mask: wp.array[bool],
     indices: wp.array[int],

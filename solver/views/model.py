@@ -75,7 +75,7 @@ class Model(Arrays):
         self._entries = entries = numbering.number(list(self._scenes.items()))
         if not entries:
             raise InputError("the model has no asset; put a cloth, a volume or a cable in a scene")
-        self.device = wp.get_device(VbdEngine(str(device).partition(":")[0]).device)
+        self.device = wp.get_device(VbdEngine(device).device)
         self.world_count = len(self._scenes) - (GLOBAL in self._scenes)
         self.requires_grad = requires_grad
         self._list_families()
