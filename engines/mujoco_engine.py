@@ -13,12 +13,13 @@ from ..formats.export.mujoco_colliders import quaternion
 from ..model import frames, geometry
 from ..model.arrays import Floats, Ints
 from ..model.cable import Cable
+from ..model.cloth import Cloth
 from ..model.colliders import Collider, TriangleMesh
 from ..model.engine import Diagnostics, Failure
 from ..model.errors import InputError
 from ..model.materials import STANDARD_GRAVITY
 from ..model.motion import PoseTrack
-from ..model.scene import Scene
+from ..model.scene import DRAG_COEFFICIENT, Scene
 
 _VERSION = (4, 2)
 _SETTLING_RATE = 5.0
@@ -76,6 +77,12 @@ class MujocoSimulation:
         self._colliders = [collider.at(0.0) for collider in scene.colliders]
         self._collider_targets: dict[int, Collider] = {}
         self._frames = {k: asset.frames() for k, asset in enumerate(scene.assets) if isinstance(asset, Cable)}
+        self._sails = {k: a for k, a in enumerate(scene.assets) if isinstance(a, Cloth) and any(scene.wind)}
+        for index in self._sails:
+            # MuJoCo's own wind drags as much along a cloth as across it, and would tear a flag from its pins.
+            model.body_inertia[self._bodies[index]] *= 1e-9
+        if self._sails:
+            self._notes += ("the wind on cloth is Drapelab's, applied as forces",)
         self._frame, self._balanced = 0, False
         self._failures: tuple[Failure, ...] = ()
 
@@ -94,6 +101,8 @@ class MujocoSimulation:
                     self._advance_collider(index, target, 1 / left)
                 if self._scene.settle:
                     data.qvel *= math.exp(-_SETTLING_RATE * model.opt.timestep)
+                for index, cloth in self._sails.items():
+                    self._blow(index, cloth)
                 self._substep()
                 if self._warnings:
                     self._fail(*before)
@@ -118,6 +127,15 @@ class MujocoSimulation:
             carried = frames.shortest_turn(tangents[k], self._tangents(k, edges)) * Rotation.from_quat(self._frames[k])
             joints = self._written.twists[k]
             self._frames[k] = frames.rolled(carried.as_quat(), np.where(joints < 0, 0, (data.qpos - start)[joints]))
+
+    def _blow(self, index: int, cloth: Cloth) -> None:
+        areas = geometry.area_vectors(self.positions(index), cloth.triangles)
+        flow = self._scene.wind - self.velocities(index)[cloth.triangles].mean(axis=1)
+        across = (flow * geometry.unit(areas)).sum(axis=1, keepdims=True)
+        on_faces = self._scene.air_density * DRAG_COEFFICIENT / 2 * across * np.abs(across) * areas
+        forces, slides = np.zeros_like(cloth.points), self._written.vertices[index].slides
+        np.add.at(forces, cloth.triangles, on_faces[:, None] / 3)
+        self.data.qfrc_applied[slides[slides >= 0, None] + np.arange(3)] = forces[slides >= 0]
 
     def _tangents(self, asset: int, edges: Ints) -> Floats:
         return geometry.unit(np.diff(self.positions(asset)[edges], axis=1)[:, 0])
@@ -182,26 +200,30 @@ class MujocoSimulation:
     def move_collider(self, index: int, collider: Collider) -> None:
         if not self._scene.colliders[index].tracks:
             raise InputError(f"{collider.name}: MuJoCo holds it fixed; give it a track of poses before building")
-        self._collider_targets[index] = collider
+        first = self._mujoco.mj_name2id(
+            self.model, self._mujoco.mjtObj.mjOBJ_BODY, f"{self._written.colliders[index]}_0"
+        )
+        if first < 0 or not isinstance(collider.shape, TriangleMesh):
+            self._collider_targets[index] = collider
+            return
+        points = geometry.transform_points(collider.pose, collider.shape.points)
+        start = self.model.body_dofadr[first]
+        self._spring_targets[start : start + points.size] = (
+            points - self.model.body_pos[first : first + len(points)]
+        ).ravel()
 
     def _advance_collider(self, index: int, target: Collider, share: float) -> None:
         model, data, name, last = self.model, self.data, self._written.colliders[index], self._colliders[index]
         pose = PoseTrack(np.array([0.0, 1.0]), np.array([last.pose, target.pose])).at(share)
         self._colliders[index] = Collider(name=name, shape=last.shape, pose=pose)
-        if self._scene.colliders[index].deformation is not None and isinstance(target.shape, TriangleMesh):
-            mocaps = model.body(f"{name}_0").mocapid[0] + np.arange(len(target.shape.points))
-            points = geometry.transform_points(target.pose, target.shape.points)
-            data.mocap_pos[mocaps] += share * (points - data.mocap_pos[mocaps])
-            return
         body = model.body(name)
         data.mocap_pos[body.mocapid[0]], data.mocap_quat[body.mocapid[0]] = pose[:3, 3], quaternion(pose)
-        if body.geomnum[0]:
-            # A mocap body has no velocity, so its friction would carry nothing along.
-            geom = body.geomadr[0]
-            linear = (pose - last.pose)[:3] @ np.append(model.geom_pos[geom], 1)
-            angular = Rotation.from_matrix(pose[:3, :3] @ last.pose[:3, :3].T).as_rotvec()
-            axes = pose[:3, :3] @ Rotation.from_quat(np.roll(model.geom_quat[geom], -1)).as_matrix()
-            model.geom_surfacevel[geom] = np.append(linear @ axes, angular @ axes) / model.opt.timestep
+        # A mocap body has no velocity, so its friction would carry nothing along.
+        geom, model.flg_surfacevel = body.geomadr[0], True
+        linear = (pose - last.pose)[:3] @ np.append(model.geom_pos[geom], 1)
+        angular = Rotation.from_matrix(pose[:3, :3] @ last.pose[:3, :3].T).as_rotvec()
+        axes = pose[:3, :3] @ Rotation.from_quat(np.roll(model.geom_quat[geom], -1)).as_matrix()
+        model.geom_surfacevel[geom] = np.append(linear @ axes, angular @ axes) / model.opt.timestep
 
     def _contact_forces(self) -> Floats:
         mujoco, model, contacts = self._mujoco, self.model, self.data.contact
@@ -223,7 +245,7 @@ class MujocoSimulation:
             balanced=self._balanced and not self._failures,
             stopped=bool(self._failures),
             failures=self._failures,
-            contact_forces=None if self._failures else self._contact_forces(),
+            contact_forces=None if self._failures or self.model.flex_ipc.any() else self._contact_forces(),
             steps=self._frame * self._substeps,
             notes=self._notes,
         )

@@ -17,7 +17,7 @@ from ...model.volume import Volume
 from ..usd_stage import FORMAT_VERSION
 from . import shell
 from .looks import Look, looks_of
-from .mujoco_colliders import add_collider
+from .mujoco_colliders import add_collider, is_surface
 from .mujoco_rods import add_rods
 from .mujoco_springs import add_attachments, stiffen_cable_clamps, stiffen_cloth_clamps
 from .mujoco_vertices import Vertices, add_vertices
@@ -49,7 +49,10 @@ def write(source: Source, out: Path) -> Exported:
     animated = [asset.name for asset in scene.assets if asset.pin_targets is not None]
     animated += [asset.name for asset in scene.assets if isinstance(asset, Cable) and asset.twist is not None]
     notes = [f"{name}: its pins stand still; move them through qpos_spring" for name in dict.fromkeys(animated)]
-    notes += [f"{each.name}: it stands still; move it through mocap_pos" for each in scene.colliders if each.tracks]
+    for collider in scene.colliders:
+        if collider.tracks:
+            handle = "qpos_spring" if is_surface(collider) else "mocap_pos"
+            notes.append(f"{collider.name}: it stands still; move it through {handle}")
     return Exported((path,), (*built.notes, *notes))
 
 
@@ -74,13 +77,24 @@ def model(scene: Scene, name: str, looks: Sequence[Look] = ()) -> Model:
     if scene.colliders and len(set(frictions)) > 1:
         draft.notes.append("on the colliders, all assets have the mean of their friction coefficients")
     colliders = tuple(
-        add_collider(draft, collider, (collider.friction + float(np.mean(frictions))) / 2, moving=bool(collider.tracks))
+        add_collider(draft, collider, (collider.friction + float(np.mean(frictions))) / 2)
         for collider in scene.colliders
     )
+    if any(is_surface(collider) for collider in scene.colliders):
+        _stop_tunnelling(draft)
     root = ElementTree.Element("mujoco", model=text(name))
     add(root, "compiler", angle="radian")
     air = {"density": scene.air_density, "wind": scene.wind}
-    add(root, "option", timestep=step, integrator="discrete", solver="Newton", gravity=scene.gravity, **air)
+    add(
+        root,
+        "option",
+        timestep=step,
+        integrator="discrete",
+        solver="Newton",
+        cone="elliptic",
+        gravity=scene.gravity,
+        **air,
+    )
     add(add(root, "custom"), "numeric", name=f"drapelab:formatVersion:{name}", data=FORMAT_VERSION)
     root.extend(section for section in draft.sections.values() if len(section))
     add(add(root, "keyframe"), "key", name=KEYFRAME, qpos=draft.qpos or None)
@@ -101,6 +115,14 @@ def timestep(scene: Scene) -> float:
         elif isinstance(asset, Cloth) and wind and scene.air_density:
             steps.append(asset.material.areal_density / (scene.air_density * DRAG_COEFFICIENT * wind))
     return _LONGEST_STEP / math.ceil(_LONGEST_STEP / min(steps))
+
+
+def _stop_tunnelling(draft: Draft) -> None:
+    """Plain contact lets cloth fall through a surface within one step. IPC does not, but takes no solids."""
+    for flex in draft.sections["deformable"]:
+        if flex.get("dim") != "3":
+            flex[0].set("ipc", "true")
+    draft.notes.append("a collider is not convex, so cloth and cables use IPC contact, which MuJoCo Warp lacks")
 
 
 def _add_flex(draft: Draft, asset: Cloth | Volume, vertices: Vertices, self_collision: bool) -> None:

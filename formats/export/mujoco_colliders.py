@@ -9,10 +9,13 @@ from scipy.spatial.transform import Rotation
 from ...model import geometry
 from ...model.arrays import Floats
 from ...model.colliders import Box, Collider, Plane, Sphere, TriangleMesh
+from .mujoco_vertices import AXES
 from .mujoco_xml import Draft, add
 
 _SKIN = 1e-4
 """The radius of a collider's triangles, which must have one [m]."""
+_DRIVE = {"stiffness": 1e8, "armature": 1.0}
+"""Of a vertex that is moved by its springs' rest position: too stiff and too heavy for a soft asset to push."""
 _GREY = (0.6, 0.6, 0.62, 1)
 
 
@@ -21,20 +24,29 @@ def quaternion(pose: Floats) -> Floats:
     return np.roll(Rotation.from_matrix(pose[:3, :3]).as_quat(), 1)
 
 
-def add_collider(draft: Draft, collider: Collider, friction: float, *, moving: bool) -> str:
-    """Returns the name of its geom or flex and, if it moves, of its mocap body; a deforming mesh has one a vertex."""
+def is_surface(collider: Collider) -> bool:
+    """Whether it becomes a flex. If it moves, each of its vertices is then a body on springs."""
+    shape = collider.shape
+    return isinstance(shape, TriangleMesh) and (collider.deformation is not None or not _is_convex(shape))
+
+
+def add_collider(draft: Draft, collider: Collider, friction: float) -> str:
+    """Returns the name of its geom or flex and, if it moves, of its mocap body."""
     label, world = draft.label(collider.name), draft.sections["worldbody"]
     start = collider.at(0.0)
     shape, place = start.shape, {"pos": start.pose[:3, 3], "quat": quaternion(start.pose)}
     # MuJoCo would take the larger of two coefficients, unless one side has priority.
     contact = {"friction": friction, "priority": 1, **draft.contact}
-    if isinstance(shape, TriangleMesh) and collider.deformation is not None:
+    if isinstance(shape, TriangleMesh) and collider.tracks and is_surface(collider):
         names = [f"{label}_{index}" for index in range(len(shape.points))]
         for name, point in zip(names, geometry.transform_points(start.pose, shape.points), strict=True):
-            add(world, "body", name=name, pos=point, mocap="true")
+            vertex = add(world, "body", name=name, pos=point)
+            add(vertex, "inertial", pos=(0, 0, 0), mass=1e-10, diaginertia=[1e-14] * 3)
+            for axis, direction in zip(AXES, np.eye(3), strict=True):
+                draft.joint(vertex, 0, name=f"{name}:{axis}", type="slide", axis=direction, **_DRIVE)
         _add_surface(draft, label, shape, contact, body=" ".join(names))
         return label
-    body: Element = add(world, "body", name=label, mocap="true" if moving else None, **place)
+    body: Element = add(world, "body", name=label, mocap="true" if collider.tracks else None, **place)
     if isinstance(shape, TriangleMesh):
         if not _is_convex(shape):
             _add_surface(draft, label, shape, contact, body=label, vertex=shape.points)

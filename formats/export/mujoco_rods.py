@@ -28,11 +28,12 @@ def add_rods(draft: Draft, cable: Cable, vertices: Vertices, self_collision: boo
             for place, (segment, angle) in enumerate(zip(segments, angles, strict=True)):
                 joint = f"{name}_twist" if segment == segments[-1] else f"{name}_twist_{place}"
                 body = add(draft.sections["worldbody"], "body", name=joint)
+                # The inertia is the joint's, since the air would take a body with it and no mass for a huge box.
                 polar = material.linear_density * lengths[segment] * material.thickness**2 / 8
-                add(body, "inertial", pos=(0, 0, 0), mass=1e-12, diaginertia=[max(polar, 1e-14)] * 3)
+                add(body, "inertial", pos=(0, 0, 0), mass=1e-10, diaginertia=[1e-14] * 3)
                 hold = {"stiffness": _CLAMP * max(twisting, bending) / lengths[segment], "springref": angle}
                 twists[segment] = draft.joint(
-                    body, angle, name=joint, axis=(1, 0, 0), **hold if clamps[segment] else {}
+                    body, angle, name=joint, axis=(1, 0, 0), armature=polar, **hold if clamps[segment] else {}
                 )
                 if cable.torques is not None and cable.torques[segment]:
                     steady = {"gainprm": 0, "biastype": "affine", "biasprm": cable.torques[segment]}
@@ -67,7 +68,7 @@ def add_rods(draft: Draft, cable: Cable, vertices: Vertices, self_collision: boo
 
 
 def _twist_angles(points: Floats, orientations: Floats, first_at_rest: Floats) -> Floats:
-    """From the frames that MuJoCo starts with: the first rest frame, turned the least way, then carried on untwisted."""
+    """From the frames that MuJoCo starts with: the first at rest, turned the least way, and carried on untwisted."""
     rest = Rotation.from_quat(first_at_rest[None])
     first = frames.shortest_turn(rest.apply([0, 0, 1]), geometry.unit(points[1:2] - points[:1])) * rest
     plain = frames.untwisted(points, closed=False)

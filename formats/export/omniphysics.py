@@ -1,6 +1,7 @@
 """`<stem>_omniphysics.usda`: a layer for PhysX, as in Isaac Sim."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,8 @@ from .source import Exported, Source
 from .triangles import set_integers, simulated_mesh
 
 _Types = Sdf.ValueTypeNames
+_Made = Usd.Prim | Chain | None
+"""What stands for an asset: its simulated mesh, its new chain, or nothing for a chain of the file's own."""
 _HIGHEST_RATIO = 0.49
 
 
@@ -32,32 +35,50 @@ def write(source: Source, out: Path) -> Exported:
         physx = PhysxStage(stage)
         earlier = [prim for prim in all_prims(stage) if "Physics" in (kind := prim.GetTypeName()) and "Attach" in kind]
         geometries = [Sdf.Path(piece.geometry_path) for piece, _ in source.members]
-        made: list[Usd.Prim | Chain] = []
+        made: list[_Made] = []
         for piece, asset in source.members:
-            prim, name = physx.prim(str(piece.geometry_path)), Tf.MakeValidIdentifier(piece.name)
-            holders = _take_over_attachments(physx, prim, piece, earlier)
-            if isinstance(asset, Cable):
-                made.append(add_chain(physx, asset, prim, name, holders))
-                _hide(physx.prim(piece.prim_path), prim, geometries)
-            else:
-                simulated_mesh(prim, piece)
-                body = _body_of(prim, piece, geometries)
-                _add_deformable(physx, asset, prim, body, name)
-                _add_pins(physx, asset, prim, name, holders)
-                made.append(prim)
-                if any(not Sdf.Path(rider.prim_path).HasPrefix(body.GetPath()) for rider in piece.riders):
-                    notes.append(f"{asset.name}: its visual mesh stands still; give the two an Xform of their own")
-            notes += [f"{asset.name}: {note}" for note in _approximations(asset, bool(holders))]
+            remarks: list[str] = []
+            made.append(_add_asset(physx, piece, asset, earlier, geometries, remarks))
+            notes += [f"{asset.name}: {remark}" for remark in remarks]
         for attachment in source.scene.attachments:
             notes += _add_attachment(physx, attachment, source.scene, made)
         _enable_gpu(physx)
     return Exported((path,), tuple(dict.fromkeys(notes)))
 
 
+def _add_asset(
+    physx: PhysxStage, piece: Piece, asset: Asset, earlier: list[Usd.Prim], geometries: list[Sdf.Path], notes: list[str]
+) -> _Made:
+    prim, name = physx.prim(str(piece.geometry_path)), Tf.MakeValidIdentifier(piece.name)
+    if isinstance(asset, Cable) and piece.prim_path != piece.geometry_path:
+        if any(part.HasAPI(UsdPhysics.RigidBodyAPI) for part in Usd.PrimRange(physx.prim(piece.prim_path))):
+            notes.append("it is a chain of rigid bodies already, and keeps its own joints, pins and stiffness")
+            return None
+    holders = _take_over_attachments(physx, prim, piece, earlier)
+    notes += _approximations(asset, bool(holders))
+    if isinstance(asset, Cable):
+        _hide(physx, piece, prim, geometries)
+        own = tuple(plug for plug in asset.plugs if plug.vertex not in piece.plug_bodies.values())
+        chain = add_chain(physx, replace(asset, plugs=own), prim, name, holders)
+        for path, vertex in piece.plug_bodies.items():
+            tie(physx, "PhysicsFixedJoint", chain.root, chain.link_at(vertex), physx.prim(path), asset.points[vertex])
+        return chain
+    simulated_mesh(prim, piece)
+    body = _body_of(prim, piece, geometries)
+    _add_deformable(physx, asset, prim, body, name)
+    _add_pins(physx, asset, prim, name, holders)
+    if any(not Sdf.Path(rider.prim_path).HasPrefix(body.GetPath()) for rider in piece.riders):
+        notes.append("its visual mesh stands still; give the two an Xform of their own")
+    return prim
+
+
 def _take_over_attachments(
     physx: PhysxStage, prim: Usd.Prim, piece: Piece, earlier: list[Usd.Prim]
 ) -> dict[int, Usd.Prim]:
-    """Switch off the file's own attachments of an asset. Returns the rigid bodies that they tie its vertices to."""
+    """The rigid bodies that the file's attachments tie an asset's vertices to.
+
+    Those attachments are switched off that PhysX would apply twice, or whose vertices get other numbers.
+    """
     holders, own = {}, {prim.GetPath(), prim.GetParent().GetPath()}
     numbers = {} if piece.vertices is None else {int(vertex): k for k, vertex in enumerate(piece.vertices)}
     for attachment in filter(None, earlier):
@@ -71,7 +92,8 @@ def _take_over_attachments(
         if body := next((each for each in ancestors if each.HasAPI(UsdPhysics.RigidBodyAPI)), None):
             for index in authored(attachment, f"{prefix}:{indices}", physx.units.start) or ():
                 holders[numbers.get(index, -1)] = body
-        declare(physx.prim(str(attachment.GetPath())), f"{prefix}:attachmentEnabled", _Types.Bool, False)
+        if omni or any(old != new for old, new in numbers.items()):
+            declare(physx.prim(str(attachment.GetPath())), f"{prefix}:attachmentEnabled", _Types.Bool, False)
     return holders
 
 
@@ -92,19 +114,12 @@ def _body_of(prim: Usd.Prim, piece: Piece, geometries: list[Sdf.Path]) -> Usd.Pr
     return parent if meshes and meshes <= followers and _has_parent_alone(prim, geometries) else prim
 
 
-def _hide(asset: Usd.Prim, curve: Usd.Prim, geometries: list[Sdf.Path]) -> None:
+def _hide(physx: PhysxStage, piece: Piece, curve: Usd.Prim, geometries: list[Sdf.Path]) -> None:
     """A cable's own shapes would stay behind when its chain moves."""
-    UsdGeom.Imageable(curve).CreateVisibilityAttr("invisible")
-    for sibling in curve.GetParent().GetChildren():
-        if sibling.GetName().startswith("Plug_") and _has_parent_alone(curve, geometries):
-            UsdGeom.Imageable(sibling).CreateVisibilityAttr("invisible")
-    if asset != curve:
-        # A cable that came as rigid segments must not be simulated twice.
-        for part in Usd.PrimRange(asset):
-            for switch in ("rigidBodyEnabled", "collisionEnabled", "jointEnabled"):
-                if attribute := part.GetAttribute(f"physics:{switch}"):
-                    attribute.Set(False)
-        UsdGeom.Imageable(asset).CreateVisibilityAttr("invisible")
+    siblings = curve.GetParent().GetChildren() if _has_parent_alone(curve, geometries) else []
+    plugs = [prim for prim in siblings if prim.GetName().startswith("Plug_") and not piece.plug_bodies]
+    for prim in (curve, *plugs, *(physx.prim(rider.prim_path) for rider in piece.riders)):
+        UsdGeom.Imageable(prim).CreateVisibilityAttr("invisible")
 
 
 def _add_deformable(physx: PhysxStage, asset: Cloth | Volume, prim: Usd.Prim, body: Usd.Prim, name: str) -> None:
@@ -117,6 +132,8 @@ def _add_deformable(physx: PhysxStage, asset: Cloth | Volume, prim: Usd.Prim, bo
     else:
         apply(body, "OmniPhysicsDeformableBodyAPI", "PhysxBaseDeformableBodyAPI")
         apply(prim, "OmniPhysicsVolumeDeformableSimAPI")
+        if authored(prim, "orientation", physx.units.start) == "leftHanded":
+            UsdGeom.Gprim(prim).CreateOrientationAttr("rightHanded")
         _set_indices(prim, "tetVertexIndices", asset.tetrahedra)
         _set_indices(prim, "omniphysics:restTetVtxIndices", asset.tetrahedra)
         _set_indices(prim, "surfaceFaceVertexIndices", asset.triangles)
@@ -189,10 +206,12 @@ def _nearest(sites: Sites) -> Ints:
     return sites.vertices[np.arange(len(column)), column]
 
 
-def _add_attachment(physx: PhysxStage, attachment: Attachment, scene: Scene, made: list[Usd.Prim | Chain]) -> list[str]:
+def _add_attachment(physx: PhysxStage, attachment: Attachment, scene: Scene, made: list[_Made]) -> list[str]:
     sides = sorted((attachment.first, attachment.second), key=lambda side: isinstance(made[side.asset], Chain))
     (first, second), (ours, theirs) = (made[side.asset] for side in sides), map(_nearest, sides)
     asset = scene.assets[sides[0].asset]
+    if first is None or second is None:
+        return [f"{asset.name}: its attachment is left out"]
     if isinstance(second, Chain):
         for vertex, other in zip(ours, theirs, strict=True):
             if isinstance(first, Chain):

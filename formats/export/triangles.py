@@ -5,6 +5,7 @@ from pxr import Sdf, Usd, UsdGeom, Vt
 
 from ...model.arrays import Ints
 from ...model.cloth import Cloth
+from ...model.volume import Volume
 from ..usd_mesh import MeshData
 from ..usd_read import Piece
 from ..usd_stage import Units, keys, set_value
@@ -14,29 +15,26 @@ _BY_FACE = ("holeIndices", "physics:restTriVertexIndices", "physics:restAdjTriPa
 
 
 def simulated_mesh(prim: Usd.Prim, piece: Piece) -> bool:
-    """Cut a cloth's polygons and drop its loose vertices, with its primvars and subsets. True if that changed it.
+    """Cut a cloth's polygons, and drop loose vertices, with their primvars and subsets. True if that changed it.
 
     Afterwards its vertices and faces are numbered as the asset's are. Attachments are not renumbered.
     """
     cloth, used = piece.asset, piece.vertices
+    mesh = MeshData.of(prim, Units.of(prim.GetStage()).start)
+    if isinstance(cloth, Volume) and used is not None and len(used) < len(mesh.points):
+        _keep_elements(mesh, used, {})
+        set_integers(prim, "tetVertexIndices", cloth.tetrahedra)
+        set_integers(prim, "surfaceFaceVertexIndices", cloth.triangles)
+        if prim.HasAttribute("physics:restTetVertexIndices"):
+            prim.GetAttribute("physics:restTetVertexIndices").Block()
+        return True
     if not isinstance(cloth, Cloth) or used is None:
         return False
-    mesh, wanted = MeshData.of(prim, Units.of(prim.GetStage()).start), used[cloth.triangles]
+    wanted = used[cloth.triangles]
     if len(used) == len(mesh.points) and (mesh.counts == 3).all() and np.array_equal(mesh.indices, wanted.ravel()):
         return False
     faces, corners = _origins(mesh, wanted)
-    picks = {"vertex": used, "varying": used, "uniform": faces, "faceVarying": corners.ravel()}
-    for primvar in UsdGeom.PrimvarsAPI(prim).GetPrimvarsWithAuthoredValues():
-        if (pick := picks.get(primvar.GetInterpolation())) is not None:
-            _keep(
-                primvar.GetIndicesAttr() if primvar.IsIndexed() else primvar.GetAttr(), pick, primvar.GetElementSize()
-            )
-    if (pick := picks.get(UsdGeom.Mesh(prim).GetNormalsInterpolation())) is not None:
-        _keep(prim.GetAttribute("normals"), pick)
-    for name in _BY_VERTEX:
-        _keep(prim.GetAttribute(name), used)
-    if (rest := prim.GetAttribute("physics:restShapePoints")) and rest.HasAuthoredValue():
-        rest.Set(Vt.Vec3fArray.FromNumpy(mesh.rest_points()[used].astype(np.float32)))
+    _keep_elements(mesh, used, {"uniform": faces, "faceVarying": corners.ravel()})
     for attribute in map(prim.GetAttribute, _BY_FACE):
         if attribute and attribute.HasAuthoredValue():
             attribute.Block()
@@ -53,6 +51,20 @@ def set_integers(prim: Usd.Prim, name: str, values: Ints) -> None:
     types = Sdf.ValueTypeNames
     kind = types.IntArray if values.ndim == 1 else {3: types.Int3Array, 4: types.Int4Array}[values.shape[1]]
     set_value(prim, name, kind, kind.type.pythonClass.FromNumpy(np.ascontiguousarray(values, np.int32)))
+
+
+def _keep_elements(mesh: MeshData, used: Ints, by_face: dict[str, Ints]) -> None:
+    prim, picks = mesh.prim, {"vertex": used, "varying": used} | by_face
+    for primvar in UsdGeom.PrimvarsAPI(prim).GetPrimvarsWithAuthoredValues():
+        if (pick := picks.get(primvar.GetInterpolation())) is not None:
+            attribute = primvar.GetIndicesAttr() if primvar.IsIndexed() else primvar.GetAttr()
+            _keep(attribute, pick, primvar.GetElementSize())
+    if (pick := picks.get(UsdGeom.PointBased(prim).GetNormalsInterpolation())) is not None:
+        _keep(prim.GetAttribute("normals"), pick)
+    if (rest := prim.GetAttribute("physics:restShapePoints")) and rest.HasAuthoredValue():
+        rest.Set(Vt.Vec3fArray.FromNumpy(mesh.rest_points()[used].astype(np.float32)))
+    for name in _BY_VERTEX:
+        _keep(prim.GetAttribute(name), used)
 
 
 def _origins(mesh: MeshData, triangles: Ints) -> tuple[Ints, Ints]:
