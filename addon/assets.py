@@ -11,13 +11,14 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ..model import geometry, polygons, validation
+from ..model import embedding, geometry, polygons, validation
 from ..model.arrays import Floats, Ints
 from ..model.cable import Cable
 from ..model.cloth import Cloth
 from ..model.errors import InputError
 from ..model.motion import Track
 from ..model.scene import Asset
+from ..model.tetrahedralizer import tetrahedralize
 from ..model.volume import Visual, Volume
 from . import cables, cages, meshes, properties, stack, tube
 
@@ -73,7 +74,7 @@ def link(obj: Any, depsgraph: Any, *, validate: bool = True) -> Link:
             raise InputError("it is no cloth, volume or cable; make it one in the Drapelab tab")
         found, matrix = stack.read(obj, depsgraph), meshes.world_matrix(obj, depsgraph)
         validation.require_finite(found.points, "its mesh")
-        made = {"CLOTH": _cloth, "VOLUME": _volume, "CABLE": _cable}[obj.drapelab.kind](obj, found, matrix)
+        made = {"CLOTH": link_cloth, "VOLUME": _volume, "CABLE": _cable}[obj.drapelab.kind](obj, found, matrix)
         made = dataclasses.replace(made, asset=_with_pin_motion(made.asset, obj.data, matrix))
         if validate:
             validation.validate(made.asset)
@@ -98,7 +99,7 @@ def _picked(asset: Asset, found: meshes.Snapshot, points: Floats, vertices: Ints
     return Link(asset=asset, to_object=to_object, from_object=lambda every: every[vertices], vertices=vertices)
 
 
-def _cloth(obj: Any, found: meshes.Snapshot, matrix: Floats) -> Link:
+def link_cloth(obj: Any, found: meshes.Snapshot, matrix: Floats) -> Link:
     points, rest = _placed(found, matrix)
     counts, indices = found.polygons
     if not len(counts):
@@ -152,15 +153,11 @@ def cage_of(found: meshes.Snapshot, matrix: Floats, points: Floats, tetrahedra: 
 
 @functools.lru_cache(maxsize=4)
 def _filled(points: bytes, triangles: bytes, refinement: float, name: str) -> tuple[Floats, Ints]:
-    from ..model.tetrahedralizer import tetrahedralize
-
     surface = np.frombuffer(points).reshape(-1, 3).copy(), np.frombuffer(triangles, np.int64).reshape(-1, 3).copy()
     return tetrahedralize(*surface, name=name, edge_refinement=refinement)
 
 
 def _volume(obj: Any, found: meshes.Snapshot, matrix: Floats) -> Link:
-    from ..model import embedding
-
     points, rest = _placed(found, matrix)
     cage, notes = cages.load(obj.data, found.rest, found.polygons[1]), []
     if cage is None:
@@ -190,7 +187,7 @@ def _volume(obj: Any, found: meshes.Snapshot, matrix: Floats) -> Link:
     volume = dataclasses.replace(
         volume,
         points=from_object(points),
-        pin=cages.pins(cage, found, corners, weights),
+        pin=cages.pinned(cage, found, corners, weights),
         visual=Visual(rest_points=rest, polygons=found.polygons, uv=found.uv),
     )
     binding = functools.cache(lambda: embedding.bind(volume, rest))
@@ -253,8 +250,6 @@ def from_asset(asset: Asset, collection: Any, scene: Any = None) -> Any:
     elif asset.visual is None:
         faces = meshes.as_polygons(asset.triangles)
     else:
-        from ..model import embedding
-
         faces, uv, surface = asset.visual.polygons, asset.visual.uv, asset.visual.rest_points
         shown = (surface if at_rest else embedding.bind(asset, surface).follow(points * unit)) / unit
         cage = cages.Cage(tetrahedra=asset.tetrahedra, rest=rest, points=points, shown=shown, pin=asset.pin)

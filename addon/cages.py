@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from mathutils.bvhtree import BVHTree
-from mathutils.interpolate import poly_3d_calc
 from scipy.spatial import KDTree
 
 from ..model import geometry, polygons, volume
 from ..model.arrays import Floats, Ints
-from . import meshes
+from . import meshes, pins
+from .isotropic import Patches
 
 KEY = "drapelab_tetrahedra"
 
@@ -73,24 +72,19 @@ def load(mesh: Any, rest: Floats, indices: Ints) -> Cage | None:
 def nearest_sites(cage: Cage, found: meshes.Snapshot) -> tuple[Ints, Floats]:
     """For each vertex of the cage, the nearest place on the mesh, as three of its vertices and their weights."""
     triangles = polygons.triangulate(found.rest, *found.polygons)
-    tree = BVHTree.FromPolygons(found.rest.tolist(), triangles.tolist(), all_triangles=True)
-    hits = [tree.find_nearest(point) for point in cage.rest.tolist()]
-    corners = triangles[[hit[2] for hit in hits]]
-    weights = np.array(
-        [poly_3d_calc(each, hit[0]) for each, hit in zip(found.rest[corners].tolist(), hits, strict=True)]
-    )
-    return corners, weights / weights.sum(axis=1, keepdims=True)
+    surface = Patches(found.rest, triangles, np.zeros(len(triangles), np.int64))
+    hits, weights = surface.sites(cage.rest, np.zeros(len(cage.rest), np.int64))
+    return triangles[hits], weights
 
 
-def pins(cage: Cage, found: meshes.Snapshot, corners: Ints, weights: Floats) -> Floats | None:
-    """The cage is pinned where its surface lies on pinned faces or edges, and nearest to each pinned vertex."""
+def pinned(cage: Cage, found: meshes.Snapshot, corners: Ints, weights: Floats) -> Floats | None:
+    """The cage's surface takes its pins from the mesh."""
     if found.pin is None:
         return cage.pin
     surface = np.unique(volume.boundary(cage.tetrahedra))
+    nearest = KDTree(cage.rest[surface]).query(found.rest)[1]
     result = np.zeros(len(cage.rest))
-    result[surface] = np.where(weights > 0.02, found.pin[corners], 1.0).min(axis=1)[surface]
-    pinned = np.flatnonzero(found.pin)
-    np.maximum.at(result, surface[KDTree(cage.rest[surface]).query(found.rest[pinned])[1]], found.pin[pinned])
+    result[surface] = pins.carried(found.pin, corners[surface], weights[surface], nearest)
     return result
 
 

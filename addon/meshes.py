@@ -112,6 +112,11 @@ def new_mesh(name: str, vertices: Floats, polygons: tuple[Ints, Ints] | None = N
     return mesh
 
 
+def mixed(values: Floats, sources: Ints, shares: Floats) -> Floats:
+    """For each row of sources, the weighted mean of their values."""
+    return np.asarray(np.einsum("nk,nk...->n...", shares, values[sources]))
+
+
 def as_polygons(triangles: Ints) -> tuple[Ints, Ints]:
     return np.full(len(triangles), 3, np.int64), triangles.ravel()
 

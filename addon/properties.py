@@ -37,6 +37,7 @@ _SHAPES = (
     ("CAPSULE", "Capsule", "A capsule of the object's size, along its Z axis", "MESH_CAPSULE", 4),
     ("CYLINDER", "Cylinder", "A cylinder of the object's size, along its Z axis", "MESH_CYLINDER", 5),
 )
+_ACRONYMS = ("bnc", "can", "hdmi", "usb", "xlr")
 _STILL: dict[str, Any] = {"options": set(), "override": {"LIBRARY_OVERRIDABLE"}}
 """Not animated, and open to a library override."""
 
@@ -55,12 +56,35 @@ class DrapelabPlug(bpy.types.PropertyGroup):
     radius: FloatProperty(name="Radius (mm)", description="Of the plug", default=5, min=1e-6, options=set())
 
 
+def _measure(name: str, description: str, most: float, default: float = 0.0) -> Any:
+    return FloatProperty(name=name, description=description, default=default, min=0, max=most, step=10, **_STILL)
+
+
+class DrapelabMeasurements(bpy.types.PropertyGroup):
+    """What a fabric is fitted to. 0 is not measured."""
+
+    weight: _measure("Weight (g/m²)", "Weigh a piece, and divide by its area", 5000)
+    thickness: _measure("Thickness (mm)", "Measure a stack of layers, and divide by their number", 50)
+    warp_overhang: _measure(
+        "Warp Overhang (cm)", "Slide a strip cut along the grain off a table until its tip droops to the angle", 60
+    )
+    weft_overhang: _measure("Weft Overhang (cm)", "The same, for a strip cut across the grain", 60)
+    angle: _measure("Droop Angle (°)", "From the level to the line between the table's edge and the tip", 89, 41.5)
+    warp_stretch: _measure("Warp Stretch (%)", "How much longer a strip cut along the grain gets under the load", 150)
+    weft_stretch: _measure("Weft Stretch (%)", "The same, for a strip cut across the grain", 150)
+    load: _measure("Load (g)", "The mass that hangs on the stretched strip", 1e6)
+    width: _measure("Strip Width (cm)", "Of the stretched strip", 1000)
+    drape: _measure("Drape Coefficient", "From a Cusick tester: a 30 cm disc on an 18 cm pedestal", 0.99)
+    outcome: StringProperty(name="Outcome", description="How the last fit compared with the measurements")
+
+
 class DrapelabObject(bpy.types.PropertyGroup):
     version: IntProperty(name="Format Version", description="Of these settings. 0 where they were never used")
     kind: EnumProperty(name="Kind", description="What the object is in a simulation", items=KINDS, **_STILL)
     cloth: PointerProperty(type=FabricSettings, override={"LIBRARY_OVERRIDABLE"})
     volume: PointerProperty(type=VolumeSettings, override={"LIBRARY_OVERRIDABLE"})
     cable: PointerProperty(type=CableSettings, override={"LIBRARY_OVERRIDABLE"})
+    measured: PointerProperty(type=DrapelabMeasurements, override={"LIBRARY_OVERRIDABLE"})
     pin_group: StringProperty(
         name="Pin Group", description="Vertex group of pins: weight 1 holds a vertex, less pulls it softly", **_STILL
     )
@@ -126,7 +150,12 @@ def assets_among(objects: Iterable[Any]) -> list[Any]:
     return [obj for obj in objects if is_asset(obj)]
 
 
-CLASSES = (DrapelabPlug, DrapelabObject, DrapelabScene)
+def title(name: str) -> str:
+    """A preset's name as menus show it."""
+    return " ".join(word.upper() if word in _ACRONYMS else word.capitalize() for word in name.split("_"))
+
+
+CLASSES = (DrapelabPlug, DrapelabMeasurements, DrapelabObject, DrapelabScene)
 
 
 def register() -> None:

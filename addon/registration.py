@@ -8,7 +8,17 @@ from collections.abc import Sequence
 
 import bpy
 
-_MODULES = ("material_properties", "properties", "preferences", "tube", "run_properties", "fingerprints", "activity")
+_MODULES = (
+    "material_properties",
+    "properties",
+    "preferences",
+    "tube",
+    "run_properties",
+    "fingerprints",
+    "activity",
+    "figures",
+    "overlay",
+)
 
 
 def register_modules(package: str, names: Sequence[str]) -> None:

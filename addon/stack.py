@@ -4,6 +4,7 @@ It stands at the bake's modifier or at a Cloth modifier. Without either, it foll
 dress the result, such as Subdivision Surface and Solidify.
 """
 
+import dataclasses
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -53,10 +54,15 @@ def place(obj: Any, modifier: Any) -> None:
             obj.modifiers.move(present, index)
 
 
+def has_own_keys(obj: Any) -> bool:
+    """Whether it has shape keys besides its rest shape."""
+    keys = obj.data.shape_keys.key_blocks[1:] if obj.data.shape_keys else []
+    return any(key.name != meshes.REST_KEY for key in keys)
+
+
 def _is_plain(obj: Any) -> bool:
     """Whether the object's own mesh is what reaches the simulation."""
-    keys = obj.data.shape_keys.key_blocks[1:] if obj.data.shape_keys else []
-    return all(key.name == meshes.REST_KEY for key in keys) and not any(each.show_viewport for each in before(obj))
+    return not has_own_keys(obj) and not any(each.show_viewport for each in before(obj))
 
 
 @contextmanager
@@ -107,15 +113,20 @@ def _own_points(obj: Any) -> Floats:
     return meshes.floats(keys.reference_key.data, "co", 3) if keys else meshes.points(obj.data)
 
 
+def own(obj: Any) -> meshes.Snapshot:
+    """The object's own mesh, with no modifier. It evaluates nothing, so a panel may ask for it."""
+    key, points = meshes.rest_key(obj.data), _own_points(obj)
+    found = meshes.snapshot(obj, obj.data, meshes.floats(key.data, "co", 3) if key else points)
+    return dataclasses.replace(found, points=points)
+
+
 def read(obj: Any, depsgraph: Any) -> meshes.Snapshot:
     """The mesh that reaches the simulation at the present frame."""
     if obj.mode == "EDIT":
         obj.update_from_editmode()
     key = meshes.rest_key(obj.data)
     if _is_plain(obj) and obj.mode != "EDIT":
-        found = meshes.snapshot(obj, obj.data, meshes.floats(key.data, "co", 3) if key else _own_points(obj))
-        found.points[:] = _own_points(obj)
-        return found
+        return own(obj)
     rest = None
     if key or any(each.show_viewport and each.type in _POSING for each in before(obj)):
         with stand_in(obj, depsgraph, posed=False, at_rest=True) as copy:
@@ -129,8 +140,7 @@ def read(obj: Any, depsgraph: Any) -> meshes.Snapshot:
 
 def freeze(obj: Any, depsgraph: Any) -> None:
     """Make the mesh that reaches the simulation, unposed, the object's own and nobody else's."""
-    keys = obj.data.shape_keys.key_blocks[1:] if obj.data.shape_keys else []
-    if not shaping(obj) and all(key.name == meshes.REST_KEY for key in keys):
+    if not shaping(obj) and not has_own_keys(obj):
         if obj.data.users > 1 or obj.data.library:
             obj.data = obj.data.copy()
         return

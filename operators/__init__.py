@@ -2,7 +2,18 @@
 
 from ..addon.registration import register_modules, unregister_modules
 
-_MODULES = ("jobs", "simulate", "blender_cloth", "riders", "testing")
+_MODULES = (
+    "objects",
+    "materials",
+    "pins",
+    "meshes",
+    "doctor",
+    "jobs",
+    "simulate",
+    "blender_cloth",
+    "riders",
+    "testing",
+)
 
 
 def register() -> None:

@@ -2,7 +2,7 @@
 
 from ..addon.registration import register_modules, unregister_modules
 
-_MODULES = ("simulate", "testing")
+_MODULES = ("menus", "asset", "shape", "simulate", "testing")
 
 
 def register() -> None:

@@ -151,10 +151,11 @@ def test_an_applied_shape_keeps_the_rest_shape_under_a_hook_and_apply_scale(bpy,
 
     obj = add(with_visual() if kind == "cage" else small(kind))
     rest = asset_of(obj).rest_points
-    bpy.ops.object.empty_add(location=(0, 0, 0.01), rotation=(0.2, 0, 0))
+    bpy.ops.object.empty_add()
     hook = obj.modifiers.new("Hook", "HOOK")
     hook.object, hook.falloff_type = bpy.context.object, "NONE"
     hook.vertex_indices_set([0, 1])
+    hook.object.location.z, hook.object.rotation_euler.x = 0.01, 0.2
     posed = asset_of(obj)
     assert_array_equal(posed.rest_points, rest)
     assert np.abs(posed.points - rest).max() > 1e-3

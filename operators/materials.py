@@ -1,0 +1,173 @@
+"""Material presets, Copy to Selected, and Fit."""
+
+import dataclasses
+from typing import Any, ClassVar
+
+from bpy.props import BoolProperty, StringProperty
+
+from ..addon import preferences, properties
+from ..model.errors import InputError
+from ..model.materials import STANDARD_GRAVITY, Material
+from .base import Operator, Task, find_object, needs_asset, not_editable
+
+
+def _give(obj: Any, material: Material) -> None:
+    """The grain belongs to how a piece was cut, so it stays."""
+    settings, grain = obj.drapelab.material_settings(), obj.drapelab.cloth.grain_angle
+    settings.assign(material)
+    obj.drapelab.cloth.grain_angle = grain
+    obj.update_tag()
+
+
+class DRAPELAB_OT_use_material(Operator):
+    """Give the active asset a preset's material"""
+
+    bl_idname = "drapelab.use_material"
+    bl_label = "Use Material Preset"
+    bl_options: ClassVar[set[str]] = {"UNDO", "INTERNAL"}
+
+    name: StringProperty(name="Name", description="Of the preset")
+
+    @classmethod
+    def description(cls, _: Any, settings: Any) -> str:
+        from .. import presets
+
+        preset = presets.material_presets().get(settings.name)
+        return f"{'Measured' if preset.measured else 'Estimated'}. Source: {preset.source}" if preset else ""
+
+    @classmethod
+    def unavailable(cls, context: Any) -> str | None:
+        return needs_asset(context)
+
+    def run(self, context: Any) -> None:
+        from .. import presets
+
+        _give(context.object, presets.material(self.name, context.object.drapelab.kind.lower()))
+
+
+class DRAPELAB_OT_save_material(Operator):
+    """Keep this material as a preset, for other files and for the command line"""
+
+    bl_idname = "drapelab.save_material"
+    bl_label = "Save Material Preset"
+    bl_options: ClassVar[set[str]] = {"UNDO"}
+    bl_property = "name"
+
+    name: StringProperty(name="Name", description="Letters, digits and spaces", options={"SKIP_SAVE"})
+    overwrite: BoolProperty(name="Overwrite", description="Replace your preset of this name", options={"SKIP_SAVE"})
+
+    @classmethod
+    def unavailable(cls, context: Any) -> str | None:
+        return needs_asset(context)
+
+    def invoke(self, context: Any, _: Any) -> set[str]:
+        current = context.object.drapelab.material_settings().name or "material"
+        self.name = self.name or "my_" + current.removeprefix("my_")
+        return context.window_manager.invoke_props_dialog(self, confirm_text="Save")
+
+    def run(self, context: Any) -> None:
+        from .. import presets
+
+        settings = context.object.drapelab.material_settings()
+        material = settings.material()
+        if context.object.drapelab.kind == "CLOTH":
+            material = dataclasses.replace(material, grain_angle=0.0)
+        path = presets.save_material(self.name, material, overwrite=self.overwrite)
+        settings.name, settings.edited = path.stem, False
+        self.report({"INFO"}, f"Saved as {path}")
+
+
+class DRAPELAB_OT_copy_to_selected(Operator):
+    """Give the other selected objects the active one's kind, material and settings. Their pins and hems stay"""
+
+    bl_idname = "drapelab.copy_to_selected"
+    bl_label = "Copy to Selected"
+
+    @staticmethod
+    def targets(context: Any) -> list[Any]:
+        others = (obj for obj in context.selected_objects if obj != context.object and obj.type == "MESH")
+        return [obj for obj in others if obj.drapelab.kind in ("NONE", context.object.drapelab.kind)]
+
+    @classmethod
+    def unavailable(cls, context: Any) -> str | None:
+        if context.object is None or context.object.drapelab.kind == "NONE":
+            return "Make a cloth, volume, cable or collider active"
+        if not (targets := cls.targets(context)):
+            return "Also select the meshes to copy to: ordinary ones, or of the same kind"
+        return next(filter(None, map(not_editable, targets)), None)
+
+    def run(self, context: Any) -> None:
+        from ..addon import authoring
+
+        source, targets = context.object.drapelab, self.targets(context)
+        for obj in targets:
+            if obj.drapelab.kind == "NONE" and source.kind != "COLLIDER":
+                authoring.require_suitable(obj, source.kind, context.evaluated_depsgraph_get())
+        for obj in targets:
+            authoring.make(obj, source.kind, context.scene)
+            for name in ("flat_rest", "edge_refinement", "collides", "friction", "shape"):
+                setattr(obj.drapelab, name, getattr(source, name))
+            if source.kind in properties.ASSET_KINDS:
+                ours, theirs = source.material_settings(), obj.drapelab.material_settings()
+                theirs.assign(ours.material())
+                theirs.name, theirs.edited = ours.name, ours.edited
+            obj.update_tag()
+        self.report({"INFO"}, f"Copied to {len(targets)} object{'s' * (len(targets) > 1)}")
+
+
+class DRAPELAB_OT_fit(Task):
+    """Find the fabric that gives these measurements, and check it by simulating them. A drape takes minutes"""
+
+    bl_idname = "drapelab.fit"
+    bl_label = "Fit"
+
+    @classmethod
+    def unavailable(cls, context: Any) -> str | None:
+        if reason := needs_asset(context, "CLOTH"):
+            return reason
+        given = context.object.drapelab.measured
+        stretched = given.warp_stretch or given.weft_stretch
+        if not given.weight:
+            return "Give the fabric's weight"
+        if not (given.warp_overhang or given.weft_overhang or stretched or given.drape):
+            return "Give an overhang, a stretch or a drape coefficient"
+        return "Give the load and the strip's width" if stretched and not (given.load and given.width) else None
+
+    def start(self, context: Any) -> tuple[Any, ...]:
+        from ..addon import authoring_tasks
+        from ..lab.fitting import Measurements
+
+        obj, given = context.object, context.object.drapelab.measured
+        if given.weight < 2:
+            raise InputError(f"{obj.name}: no fabric weighs {given.weight:g} g/m²; check the unit")
+        self._uid = obj.session_uid
+        measured = Measurements(
+            areal_density=given.weight / 1000,
+            thickness=given.thickness / 1000 or None,
+            overhang=(given.warp_overhang / 100 or None, given.weft_overhang / 100 or None),
+            overhang_angle=given.angle,
+            stretch=(given.warp_stretch / 100 or None, given.weft_stretch / 100 or None),
+            tension=given.load / 1000 * STANDARD_GRAVITY / (given.width / 100) if given.width else None,
+            drape_coefficient=given.drape or None,
+        )
+        like = dataclasses.replace(obj.drapelab.cloth.material(), name="fitted")
+        return authoring_tasks.fit, measured, like, preferences.device()
+
+    def finish(self, context: Any, result: Any) -> None:
+        obj = find_object(self._uid)
+        if obj.drapelab.kind != "CLOTH":
+            raise InputError(f"{obj.name}: it is no longer cloth, so nothing was changed")
+        _give(obj, result.fabric)
+        lines = [
+            f"{each.name.capitalize()}: {each.simulated:.3g}{each.unit} for {each.measured:.3g}{each.unit}"
+            + ("" if each.fits else ", which does not fit")
+            for each in result.comparisons
+        ]
+        obj.drapelab.measured.outcome = "\n".join([*lines, *result.notes])
+        if result.fits:
+            self.report({"INFO"}, "The fabric reproduces the measurements; save it as a preset to keep it")
+        else:
+            self.report({"WARNING"}, "No fabric was found that reproduces all the measurements; this is the nearest")
+
+
+CLASSES = (DRAPELAB_OT_use_material, DRAPELAB_OT_save_material, DRAPELAB_OT_copy_to_selected, DRAPELAB_OT_fit)

@@ -1,0 +1,193 @@
+"""Remesh, Check Mesh, Repair, and the rest shape."""
+
+from typing import Any, ClassVar
+
+import bmesh
+import bpy
+import numpy as np
+from bpy.props import FloatProperty, IntProperty
+
+from ..addon import figures, meshes, properties, stack
+from ..model import geometry
+from .base import Operator, needs_asset
+
+_USUAL_VERTICES = {"CLOTH": 1500, "CABLE": 60}
+"""Remesh offers the edge length that gives about this many."""
+
+
+class DRAPELAB_OT_remesh(Operator):
+    """Rebuild the mesh with even edges. UV maps, materials, colours, vertex groups and the rest shape are kept"""
+
+    bl_idname = "drapelab.remesh"
+    bl_label = "Remesh"
+
+    edge_length: FloatProperty(
+        name="Edge Length (mm)",
+        description="Shorter edges give finer folds, and take longer to simulate",
+        default=20,
+        min=0.01,
+        soft_max=200,
+        step=100,
+        precision=1,
+        options={"SKIP_SAVE"},
+    )
+
+    @classmethod
+    def unavailable(cls, context: Any) -> str | None:
+        return needs_asset(context, "CLOTH", "CABLE", edit_mode=False)
+
+    def invoke(self, context: Any, _: Any) -> set[str]:
+        obj = context.object
+        scale = np.array(obj.matrix_world)[:3, :3].T * meshes.metres(context.scene)
+        rest, kind = stack.own(obj).rest @ scale, obj.drapelab.kind
+        if kind == "CLOTH":
+            area = geometry.triangle_areas(rest, meshes.ints(obj.data.loop_triangles, "vertices", 3)).sum()
+            length = np.sqrt(area / _USUAL_VERTICES[kind] / np.sin(np.pi / 3))
+        else:
+            length = (
+                geometry.edge_lengths(rest, meshes.ints(obj.data.edges, "vertices", 2)).sum() / _USUAL_VERTICES[kind]
+            )
+        if length > 0 and not self.properties.is_property_set("edge_length"):
+            self.edge_length = float(f"{1000 * length:.2g}")
+        return context.window_manager.invoke_props_dialog(self)
+
+    def run(self, context: Any) -> None:
+        from ..addon import remeshing
+
+        obj = context.object
+        applied = [modifier.name for modifier in stack.shaping(obj)] + ["its shape keys"] * stack.has_own_keys(obj)
+        remeshing.remesh(obj, context.evaluated_depsgraph_get(), self.edge_length / 1000)
+        text = f"{obj.name} now has {len(obj.data.vertices):,} vertices"
+        self.report({"WARNING" if applied else "INFO"}, text + f"; applied {', '.join(applied)}" * bool(applied))
+
+
+def _check(context: Any) -> list[Any]:
+    from ..addon import mesh_check
+
+    obj = context.object
+    found = mesh_check.check(obj, context.evaluated_depsgraph_get())
+    figures.findings[obj.session_uid] = figures.mesh_size(obj), found
+    return found
+
+
+def _show(context: Any, findings: list[Any]) -> None:
+    """Select their vertices, in Edit Mode."""
+    obj, vertices = context.object, [vertex for finding in findings for vertex in finding.vertices.tolist()]
+    if not vertices or obj.library or obj.data.library or obj.data.override_library:
+        return
+    bpy.ops.object.mode_set(mode="EDIT")
+    context.tool_settings.mesh_select_mode = True, False, False
+    bpy.ops.mesh.select_all(action="DESELECT")
+    mesh = bmesh.from_edit_mesh(obj.data)
+    mesh.verts.ensure_lookup_table()
+    for vertex in vertices:
+        mesh.verts[vertex].hide_set(False)
+        mesh.verts[vertex].select = True
+    mesh.select_flush(True)
+    bmesh.update_edit_mesh(obj.data)
+
+
+def _summary(findings: list[Any]) -> str:
+    return ", ".join(finding.text[0].lower() + finding.text[1:] for finding in findings)
+
+
+class DRAPELAB_OT_check_mesh(Operator):
+    """Find and select what will go wrong: doubles, slivers, loose parts, non-manifold edges and crossings"""
+
+    bl_idname = "drapelab.check_mesh"
+    bl_label = "Check Mesh"
+
+    @classmethod
+    def unavailable(cls, context: Any) -> str | None:
+        return None if properties.is_asset(context.object) else needs_asset(context)
+
+    def run(self, context: Any) -> None:
+        from ..addon import authoring
+
+        with authoring.object_mode(context):
+            findings = _check(context)
+        _show(context, findings)
+        name = context.object.name
+        self.report({"WARNING" if findings else "INFO"}, f"{name}: {_summary(findings) or 'nothing is wrong'}")
+
+
+class DRAPELAB_OT_select_finding(Operator):
+    """Select only these vertices"""
+
+    bl_idname = "drapelab.select_finding"
+    bl_label = "Select"
+    bl_options: ClassVar[set[str]] = {"UNDO", "INTERNAL"}
+
+    index: IntProperty(name="Index", description="Which of the findings", min=0)
+
+    @classmethod
+    def unavailable(cls, context: Any) -> str | None:
+        reason = needs_asset(context, data=True)
+        return reason or (None if figures.findings_of(context.object) else "Check the mesh first")
+
+    def run(self, context: Any) -> None:
+        _show(context, (figures.findings_of(context.object) or [])[self.index : self.index + 1])
+
+
+class DRAPELAB_OT_repair_mesh(Operator):
+    """Merge doubles, delete loose vertices and doubled or flat faces, and turn flipped faces. The shape stays"""
+
+    bl_idname = "drapelab.repair_mesh"
+    bl_label = "Repair"
+
+    @classmethod
+    def unavailable(cls, context: Any) -> str | None:
+        return needs_asset(context, data=True)
+
+    def run(self, context: Any) -> None:
+        from ..addon import authoring, mesh_check, playback
+
+        obj = context.object
+        with authoring.object_mode(context):
+            if mesh_check.repair(obj, context.evaluated_depsgraph_get()):
+                playback.clear(obj)
+            left = _check(context)
+        self.report({"WARNING" if left else "INFO"}, f"{obj.name}: left to do: {_summary(left) or 'nothing'}")
+
+
+class DRAPELAB_OT_rest_here(Operator):
+    """Make the present shape the one that is free of stress, and forget the stored rest shape"""
+
+    bl_idname = "drapelab.rest_here"
+    bl_label = "Rest in This Shape"
+
+    @classmethod
+    def unavailable(cls, context: Any) -> str | None:
+        reason = needs_asset(context, data=True, edit_mode=False)
+        return reason or (None if meshes.rest_key(context.object.data) else "Its mesh already is its rest shape")
+
+    def run(self, context: Any) -> None:
+        from ..addon import authoring
+
+        authoring.rest_here(context.object)
+
+
+class DRAPELAB_OT_straighten(Operator):
+    """Have the cable want to be straight, like one that was bent into place. It stays where it is"""
+
+    bl_idname = "drapelab.straighten"
+    bl_label = "Straight at Rest"
+
+    @classmethod
+    def unavailable(cls, context: Any) -> str | None:
+        return needs_asset(context, "CABLE", data=True, edit_mode=False)
+
+    def run(self, context: Any) -> None:
+        from ..addon import authoring
+
+        authoring.straighten(context.object, context.evaluated_depsgraph_get())
+
+
+CLASSES = (
+    DRAPELAB_OT_remesh,
+    DRAPELAB_OT_check_mesh,
+    DRAPELAB_OT_select_finding,
+    DRAPELAB_OT_repair_mesh,
+    DRAPELAB_OT_rest_here,
+    DRAPELAB_OT_straighten,
+)

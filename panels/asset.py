@@ -1,0 +1,161 @@
+"""The Asset panel: what the active object is, and what it is made of."""
+
+from typing import Any, ClassVar
+
+from ..addon import figures, material_properties, properties, stack
+from ..model.errors import InputError
+from .base import Panel, figure, paragraph
+
+_MAIN_FIELDS = {
+    "CLOTH": ("areal_density", "thickness", "tensile_stiffness", "bending_rigidity", "friction"),
+    "VOLUME": ("youngs_modulus", "poissons_ratio", "density", "friction"),
+    "CABLE": ("thickness", "density", "stretch_stiffness", "bend_stiffness", "friction"),
+}
+_ELSEWHERE = ("grain_angle", "hem_bending_factor")
+_OVERRULED = {
+    "CABLE": {
+        "stretch_stiffness": ("axial_rigidity",),
+        "bend_stiffness": ("bending_rigidity",),
+        "twist_stiffness": ("torsional_rigidity",),
+    },
+    "CLOTH": {
+        "tensile_stiffness": ("warp_stiffness", "weft_stiffness"),
+        "bending_rigidity": ("warp_bending", "weft_bending"),
+    },
+}
+"""Fields that have no effect once all of these others are set."""
+
+
+def show_figures(layout: Any, context: Any, *labels: str) -> None:
+    known, column = figures.of(context.object, context.scene), layout.column(align=True)
+    column.scale_y = 0.85
+    for label in labels:
+        if label in known:
+            figure(column, label, known[label])
+
+
+class DRAPELAB_PT_asset(Panel):
+    bl_label = "Asset"
+    bl_order = 10
+
+    def draw(self, context: Any) -> None:
+        layout, obj = self.layout, context.object
+        layout.menu("DRAPELAB_MT_add", text="Add", icon="ADD")
+        if obj is None or obj.drapelab.kind == "NONE":
+            _start(layout, context)
+            return
+        settings, column = obj.drapelab, layout.box().column()
+        row = column.row(align=True)
+        row.label(text=obj.name, icon=properties.ICONS[settings.kind], translate=False)
+        row.operator("drapelab.copy_to_selected", text="", icon="COPYDOWN", emboss=False)
+        row.operator("drapelab.remove", text="", icon="X", emboss=False)
+        if settings.version > properties.FORMAT_VERSION:
+            paragraph(column, context, "It was set up by a newer Drapelab. Update the extension.", "ERROR")
+        elif properties.is_asset(obj):
+            material, row = settings.material_settings(), column.row(align=True)
+            name = properties.title(material.name or "custom") + " (edited)" * material.edited
+            row.menu("DRAPELAB_MT_materials", text=name, translate=False)
+            row.operator("drapelab.save_material", text="", icon="FILE_TICK")
+            show_figures(column, context, "Mass", "Bending Length", "Tetrahedra")
+            if settings.kind != "VOLUME" and stack.shaping(obj):
+                paragraph(column, context, "The mass is before its modifiers.", "INFO")
+        elif settings.kind == "COLLIDER":
+            column.prop(settings, "shape", text="")
+            column.prop(settings, "friction")
+
+
+def _start(layout: Any, context: Any) -> None:
+    if not any(properties.is_asset(obj) for obj in context.scene.objects):
+        row = layout.row()
+        row.scale_y = 1.3
+        row.operator("drapelab.add_example", icon="MOD_CLOTH")
+    layout.label(text="Make the selection:")
+    grid = layout.grid_flow(row_major=True, columns=2, even_columns=True, align=True)
+    for kind, label, _, icon, _ in properties.KINDS[1:]:
+        grid.operator(f"drapelab.make_{kind.lower()}", text=label, icon=icon)
+
+
+class Part(Panel):
+    """A part of the Asset panel, for some kinds."""
+
+    bl_parent_id = "DRAPELAB_PT_asset"
+    bl_options: ClassVar[set[str]] = {"DEFAULT_CLOSED"}
+    kinds: ClassVar[tuple[str, ...]] = properties.ASSET_KINDS
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return properties.is_asset(context.object) and context.object.drapelab.kind in cls.kinds
+
+
+def _fields(layout: Any, settings: Any, fields: list[str]) -> None:
+    """Labels stand inside the fields, where there is room for their units."""
+    material, column = settings.material_settings(), layout.column(align=True)
+    for field in fields:
+        row = column.row(align=True)
+        winners = _OVERRULED.get(settings.kind, {}).get(field, ())
+        row.active = not (winners and all(getattr(material, f"use_{winner}") for winner in winners))
+        if field not in material.optional:
+            row.prop(material, field)
+            continue
+        row.prop(material, f"use_{field}", text="")
+        if getattr(material, f"use_{field}"):
+            row.prop(material, field)
+            continue
+        try:
+            value = material_properties.implied(material.material(), field) / 10 ** material.units[field][1]
+        except InputError:
+            continue
+        row = row.split(factor=0.72)
+        row.active = False
+        row.label(text=material.bl_rna.properties[field].name)
+        row = row.row()
+        row.alignment = "RIGHT"
+        row.label(text=figures.amount(value, (1, "")))
+
+
+class DRAPELAB_PT_material(Part):
+    bl_label = "Material"
+
+    def draw(self, context: Any) -> None:
+        settings = context.object.drapelab
+        _fields(self.layout, settings, list(_MAIN_FIELDS[settings.kind]))
+        show_figures(self.layout, context, "Area", "Volume", "Length", "Mass per Metre")
+
+
+class DRAPELAB_PT_material_more(Part):
+    bl_label = "Advanced"
+    bl_parent_id = "DRAPELAB_PT_material"
+
+    def draw(self, context: Any) -> None:
+        settings = context.object.drapelab
+        material = settings.material_settings()
+        others = [field for field in material.units if field not in (*_MAIN_FIELDS[settings.kind], *_ELSEWHERE)]
+        _fields(self.layout, settings, [field for field in others if field not in material.optional])
+        _fields(self.layout, settings, list(material.optional))
+        if settings.kind == "CABLE":
+            self.layout.prop(settings, "collides")
+
+
+class DRAPELAB_PT_fit(Part):
+    bl_label = "Fit from Measurements"
+    bl_parent_id = "DRAPELAB_PT_material"
+    kinds = ("CLOTH",)
+
+    def draw(self, context: Any) -> None:
+        layout, given = self.layout, context.object.drapelab.measured
+        paragraph(layout, context, "Leave at 0 what you have not measured.")
+        for names in (
+            ("weight", "thickness"),
+            ("warp_overhang", "weft_overhang", "angle"),
+            ("warp_stretch", "weft_stretch", "load", "width"),
+            ("drape",),
+        ):
+            column = layout.column(align=True)
+            for name in names:
+                column.prop(given, name)
+        layout.operator("drapelab.fit")
+        for line in given.outcome.splitlines():
+            paragraph(layout, context, line)
+
+
+CLASSES = (DRAPELAB_PT_asset, DRAPELAB_PT_material, DRAPELAB_PT_material_more, DRAPELAB_PT_fit)

@@ -1,0 +1,122 @@
+"""The parts of the Asset panel for pins, hem, grain, plugs and the mesh."""
+
+from typing import Any
+
+from ..addon import figures, meshes, pins
+from .asset import Part, show_figures
+from .base import paragraph
+
+
+def _group(layout: Any, context: Any, role: str, assign: str, remove: str) -> None:
+    obj, column = context.object, layout.column(align=True)
+    row = column.row(align=True)
+    row.prop_search(obj.drapelab, f"{role}_group", obj, "vertex_groups", text="", icon="GROUP_VERTEX")
+    row.operator("drapelab.clear_group", text="", icon="TRASH").role = role
+    if obj.mode == "OBJECT":
+        column.operator("object.mode_set", text="Select Vertices", icon="EDITMODE_HLT").mode = "EDIT"
+        return
+    row = column.row(align=True)
+    for text, weight in ((assign, 1.0), (remove, 0.0)):
+        button = row.operator("drapelab.assign", text=text)
+        button.role, button.weight = role, weight
+    column.operator("object.mode_set", text="Done", icon="OBJECT_DATAMODE").mode = "OBJECT"
+
+
+class DRAPELAB_PT_pins(Part):
+    bl_label = "Pins"
+
+    def draw(self, context: Any) -> None:
+        layout, obj = self.layout, context.object
+        _group(layout, context, "pin", "Pin", "Unpin")
+        if obj.drapelab.kind == "CABLE":
+            row = layout.row(align=True)
+            row.operator("drapelab.pin_end", text="Clamp Start").end = "START"
+            row.operator("drapelab.pin_end", text="Clamp End").end = "END"
+        show_figures(layout, context, "Pinned")
+        column = layout.column(align=True)
+        column.operator("drapelab.follow", text="Follow an Object…", icon="HOOK")
+        for hook in pins.followers(obj):
+            row = column.row(align=True)
+            name = hook.subtarget or (hook.object.name if hook.object else "A deleted object")
+            row.label(text=name, icon="BONE_DATA" if hook.subtarget else "OBJECT_DATA", translate=False)
+            row.operator("drapelab.unfollow", text="", icon="X", emboss=False).hook = hook.name
+
+
+class DRAPELAB_PT_hem(Part):
+    bl_label = "Hem and Grain"
+    kinds = ("CLOTH",)
+
+    def draw(self, context: Any) -> None:
+        layout, settings = self.layout, context.object.drapelab
+        _group(layout, context, "hem", "Add to Hem", "Remove")
+        column = layout.column(align=True)
+        column.operator("drapelab.hem_by_width", text="Hem by Width…")
+        column.prop(settings.cloth, "hem_bending_factor")
+        row = layout.row(align=True)
+        row.prop(settings.cloth, "grain_angle")
+        row.prop(settings, "show_grain", text="", icon="HIDE_OFF" if settings.show_grain else "HIDE_ON")
+
+
+class DRAPELAB_PT_plugs(Part):
+    bl_label = "Plugs"
+    kinds = ("CABLE",)
+
+    def draw(self, context: Any) -> None:
+        plugs = context.object.drapelab.plugs
+        for index, plug in enumerate(plugs):
+            column = self.layout.column(align=True)
+            row = column.row(align=True)
+            row.prop(plug, "end", expand=True)
+            row.operator("drapelab.remove_plug", text="", icon="X").index = index
+            for name in ["strand"] * any(each.strand for each in plugs) + ["mass", "length", "radius"]:
+                column.prop(plug, name)
+        self.layout.operator("drapelab.add_plug", icon="ADD")
+
+
+class DRAPELAB_PT_mesh(Part):
+    bl_label = "Mesh"
+
+    def draw(self, context: Any) -> None:
+        layout, obj = self.layout, context.object
+        kind = obj.drapelab.kind
+        show_figures(layout, context, "Vertices", "Mean Edge", "Mean Quality", "Worst Quality")
+        column = layout.column(align=True)
+        if kind == "VOLUME":
+            column.prop(obj.drapelab, "edge_refinement")
+            column.operator("drapelab.tetrahedralize", icon="MOD_REMESH")
+            if obj.mode == "OBJECT" and "Tetrahedra" not in figures.of(obj, context.scene):
+                paragraph(
+                    layout, context, "It has no tetrahedra that fit its mesh. Each run will make new ones.", "ERROR"
+                )
+        else:
+            column.operator("drapelab.remesh", text="Remesh…", icon="MOD_REMESH")
+        if kind == "CABLE":
+            column.operator("drapelab.straighten")
+        if meshes.rest_key(obj.data):
+            column.operator("drapelab.rest_here")
+        if kind == "CLOTH":
+            layout.prop(obj.drapelab, "flat_rest")
+        row = layout.split(factor=0.6, align=True)
+        row.operator("drapelab.check_mesh", icon="VIEWZOOM")
+        row.operator("drapelab.repair_mesh")
+        if (findings := figures.findings_of(obj)) is not None:
+            _findings(layout.box(), context, findings)
+
+
+def _findings(layout: Any, context: Any, findings: list[Any]) -> None:
+    if not findings:
+        layout.label(text="Nothing is wrong", icon="CHECKMARK")
+    for index, finding in enumerate(findings):
+        column = layout.column(align=True)
+        if len(finding.vertices):
+            row = column.row(align=True)
+            row.label(text=finding.text, icon="TOOL_SETTINGS" if finding.repairable else "ERROR")
+            row.operator("drapelab.select_finding", text="", icon="RESTRICT_SELECT_OFF", emboss=False).index = index
+        else:
+            paragraph(column, context, finding.text, "ERROR")
+        advice = column.column()
+        advice.active = False
+        paragraph(advice, context, finding.advice, "BLANK1")
+
+
+CLASSES = (DRAPELAB_PT_pins, DRAPELAB_PT_hem, DRAPELAB_PT_plugs, DRAPELAB_PT_mesh)
