@@ -9,7 +9,8 @@ USD_SUFFIXES = (".usdc", ".usda", ".usd", ".usdz")
 
 _ENGINES = ("omniphysics", "newton", "isaaclab", "physx", "mujoco")
 _RESULT = "draped"
-_PACK_PREFIX = "maillage_"
+_ANIMATION = "animation"
+_PACK_PREFIXES = ("maillage_", "filaire_")
 
 
 def find_inputs(path: str | Path) -> list[Path]:
@@ -35,7 +36,9 @@ def find_inputs(path: str | Path) -> list[Path]:
 
 
 def _is_result(file: Path) -> bool:
-    return file.stem == _RESULT or file.stem in {f"{_RESULT}_{engine}" for engine in _ENGINES}
+    derived = file.stem == _ANIMATION or file.stem.startswith(f"{_RESULT}_")
+    engines = {f"{_RESULT}_{engine}" for engine in _ENGINES}
+    return file.stem in (_RESULT, *engines) or (derived and file.with_name(f"{_RESULT}.usdc").exists())
 
 
 def _search(folder: Path, seen: set[Path]) -> list[Path]:
@@ -44,14 +47,15 @@ def _search(folder: Path, seen: set[Path]) -> list[Path]:
     seen.add(folder.resolve())
     entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX")))
     own = _main_files([entry for entry in entries if entry.suffix.lower() in USD_SUFFIXES and not entry.is_dir()])
-    if packs := [file for file in own if file.name.startswith(_PACK_PREFIX)]:
+    if packs := [file for file in own if file.name.startswith(_PACK_PREFIXES)]:
         return packs
     # Beside a result, `layers` and `external` hold copies of what it refers to.
-    copies = ("layers", "external") if any(map(_is_result, own)) else ()
+    copies: tuple[str, ...] = ("layers", "external") if any(map(_is_result, own)) else ()
+    copies += tuple(f"{file.stem}_isaaclab" for file in own)
     below = [file for entry in entries if entry.is_dir() and entry.name not in copies for file in _search(entry, seen)]
     if not all(map(_is_result, own)):
         # Below a USD file lie the parts that it refers to, which are not inputs; a whole pack still is one.
-        below = [file for file in below if file.name.startswith(_PACK_PREFIX)]
+        below = [file for file in below if file.name.startswith(_PACK_PREFIXES)]
     return own + below
 
 

@@ -23,13 +23,19 @@ def texture(item: Item, seed: int, index: int) -> NDArray[np.uint8]:
         inset = length / 2 - np.hypot(x, y)
     else:
         inset = np.minimum(length / 2 - np.abs(x), width / 2 - np.abs(y))
-    hue = random.random()
-    ground = np.array(colorsys.hsv_to_rgb(hue, random.uniform(0.35, 0.65), random.uniform(0.5, 0.75)))
-    accent = np.array(colorsys.hsv_to_rgb((hue + random.uniform(0, 0.15)) % 1, 0.1, 0.93))
+    ground, accent = colours(random)
     colour = ground + _print(item.pattern, x / width, y / width, inset / width)[..., None] * (accent - ground)
     yarns = 1 + random.normal(0, 0.012, (rows, 1)) + random.normal(0, 0.012, (1, columns))
     shade = yarns * np.where(inset < item.hem, 0.85, 1.0)
     return np.asarray(np.round(255 * np.clip(colour * shade[..., None], 0, 1)), np.uint8)
+
+
+def colours(random: np.random.Generator) -> tuple[Floats, Floats]:
+    """A main colour and a pale one that goes with it, in sRGB."""
+    hue = random.random()
+    ground = np.array(colorsys.hsv_to_rgb(hue, random.uniform(0.35, 0.65), random.uniform(0.5, 0.75)))
+    accent = np.array(colorsys.hsv_to_rgb((hue + random.uniform(0, 0.15)) % 1, 0.1, 0.93))
+    return ground, accent
 
 
 def _print(pattern: str, x: Floats, y: Floats, inset: Floats) -> Floats:

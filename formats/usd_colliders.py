@@ -12,7 +12,7 @@ from ..model.arrays import Floats, Ints
 from ..model.colliders import Box, Capsule, Collider, Cylinder, Plane, Shape, Sphere, TriangleMesh
 from ..model.errors import InputError
 from ..model.motion import PoseTrack, Track
-from .usd_engine_material import read_friction
+from .usd_bodies import collides, is_dynamic, read_friction
 from .usd_mesh import MeshData
 from .usd_stage import Units, about, authored, keys, lineage, numbers, physics_material, schemas, transform_attributes
 
@@ -30,12 +30,7 @@ def read_colliders(prims: list[Usd.Prim], units: Units, notes: list[str]) -> lis
     """The enabled colliders among these prims. The API on a group applies to the shapes below it."""
     colliders: list[Collider] = []
     for prim in prims:
-        owner = next((link for link in lineage(prim) if "PhysicsCollisionAPI" in schemas(link)), None)
-        if (
-            not prim.IsA(UsdGeom.Gprim)
-            or not owner
-            or authored(owner, "physics:collisionEnabled", units.start) is False
-        ):
+        if not prim.IsA(UsdGeom.Gprim) or not collides(prim, units):
             continue
         if prim.GetTypeName() not in _TYPES:
             notes.append(f"collider {prim.GetPath()} is left out: a {prim.GetTypeName()} cannot collide")
@@ -48,8 +43,7 @@ def read_colliders(prims: list[Usd.Prim], units: Units, notes: list[str]) -> lis
 
 def _remarks(prim: Usd.Prim, units: Units) -> Iterator[str]:
     body = next((link for link in lineage(prim) if "PhysicsRigidBodyAPI" in schemas(link)), None)
-    enabled = body and authored(body, "physics:rigidBodyEnabled", units.start) is not False
-    if enabled and not authored(body, "physics:kinematicEnabled", units.start):
+    if body and is_dynamic(body, units):
         yield "is a dynamic rigid body, but moves only as it is animated"
     if (approximation := authored(prim, "physics:approximation", units.start)) not in (None, "none"):
         yield f"collides by its own faces, not as a {approximation}"
@@ -204,11 +198,11 @@ def _hull(points: Floats) -> Ints:
 
 def _surface(prim: Usd.Prim, codes: Floats, stretches: Floats, notes: list[str]) -> tuple[TriangleMesh, Floats]:
     """The shape as a mesh in the frame of its pose, and its points at each time code."""
+    mesh = MeshData.of(prim, codes[0]) if prim.GetTypeName() == "Mesh" else None
     outlines = [_outline(prim, code) for code in codes]
     if any(outline.shape != outlines[0].shape for outline in outlines):
         raise InputError("its number of points changes with time; keep one topology")
-    if prim.GetTypeName() == "Mesh":
-        mesh = MeshData.of(prim, codes[0])
+    if mesh:
         triangles = mesh.indices[mesh.surface_corners(mesh.points, [])]
     else:
         triangles = _hull(outlines[0])

@@ -1,16 +1,22 @@
-"""A cloth's material as USD attributes: ours, then maillage's, then a named fabric's, then an engine's."""
+"""A material as USD attributes: ours, then its generator's, then a named preset's, then an engine's."""
 
 import dataclasses
 import difflib
 import math
+from collections.abc import Mapping
+from contextlib import suppress
 
+import numpy as np
 from pxr import Sdf, Usd, UsdGeom
 
 from .. import presets
+from ..model import geometry
+from ..model.arrays import Floats, Ints
 from ..model.errors import InputError
-from ..model.materials import Fabric, quantities
-from .usd_engine_material import EngineMaterial, has_surface_schema
-from .usd_stage import Units, authored, number, physics_material, set_value
+from ..model.materials import CableMaterial, Fabric, Material, VolumeMaterial, quantities
+from .usd_bodies import FAMILIES, KIND, schema_kind
+from .usd_engine_material import EngineMaterial
+from .usd_stage import Units, authored, number, numbers, physics_material, set_value
 
 _FIELDS = quantities(Fabric)
 _REQUIRED = [field.name for field in dataclasses.fields(Fabric) if field.default is dataclasses.MISSING]
@@ -19,12 +25,30 @@ _DIRECTIONAL = {
     "bending_rigidity": ("warp_bending", "weft_bending"),
 }
 _BLENDER = "maillage:blender:"
+_NAME = "drapelab:material"
+_OTHERS: tuple[str, ...] = (
+    "fabric",
+    "material",
+    "kind",
+    "collides",
+    "pinStiffness",
+    "pinTargets",
+    "edgeRefinement",
+    "simulationMesh",
+)
+_OTHERS += ("roll", "twist", "torques", "welds")
+"""What else follows `drapelab:` on an asset."""
+_CABLE_MODES = (
+    (("stretch_stiffness", "axial_rigidity"), ("shear_stiffness",)),
+    (("bend_stiffness", "bending_rigidity"), ("twist_stiffness", "torsional_rigidity")),
+)
+"""The two ways to give a stiffness, and the ways to give the one that falls back on it."""
 
 
 def _holders(prim: Usd.Prim) -> list[Usd.Prim]:
     """Where a mesh's attributes may be: on it, on an object that is only this mesh, or on its physics material."""
     parent = prim.GetParent()
-    wrapper = (
+    wrapper = parent.HasAttribute(KIND) or (
         parent.IsA(UsdGeom.Xform)
         and any(name.startswith(("drapelab:", "maillage:")) for name in parent.GetAuthoredPropertyNames())
         and sum(child.IsA(UsdGeom.Gprim) for child in parent.GetFilteredChildren(Usd.TraverseInstanceProxies())) == 1
@@ -36,17 +60,39 @@ def _holder(holders: list[Usd.Prim], name: str) -> Usd.Prim | None:
     return next((holder for holder in holders if holder.HasAttribute(name)), None)
 
 
-def is_cloth(prim: Usd.Prim) -> bool:
-    """Whether a mesh says that it is cloth. Friction or thickness alone could belong to anything."""
-    fields = [*_REQUIRED, *(name for pair in _DIRECTIONAL.values() for name in pair)]
-    names = ["fabric", *(_FIELDS[field].usd for field in fields)]
+def stated_kind(prim: Usd.Prim, units: Units) -> str | None:
+    """What our attributes and maillage's say that a shape is. Friction or thickness alone could belong to anything."""
     holders = _holders(prim)
-    named = any(_holder(holders, f"{prefix}:{name}") for prefix in ("drapelab", "maillage") for name in names)
-    return named or has_surface_schema(prim)
+
+    def has(*names: str) -> bool:
+        return any(_holder(holders, f"{prefix}:{name}") for prefix in ("drapelab", "maillage") for name in names)
+
+    if not prim.IsA(UsdGeom.Mesh):
+        kind, fields = ("volume", VolumeMaterial) if prim.IsA(UsdGeom.TetMesh) else ("cable", CableMaterial)
+        return kind if has("kind", "material", *(quantity.usd for quantity in quantities(fields).values())) else None
+    if has("kind"):
+        return "volume" if _text(prim, KIND, units) == "volume" else "cloth"
+    if has("fabric", *(_FIELDS[field].usd for field in (*_REQUIRED, *sum(_DIRECTIONAL.values(), ())))):
+        return "cloth"
+    if has("youngsModulus"):
+        return "volume"
+    with suppress(InputError):
+        if (name := _text(prim, _NAME, units)) and isinstance(presets.material(name), VolumeMaterial):
+            return "volume"
+    return "cloth" if has("material") else None
 
 
-def fabric_name(prim: Usd.Prim, units: Units) -> str | None:
-    return _text(prim, "drapelab:fabric", units) or _text(prim, "maillage:fabric", units)
+def check_kind(prim: Usd.Prim, possible: tuple[str, ...], units: Units) -> None:
+    if (kind := _text(prim, KIND, units)) and kind not in possible:
+        known = "" if kind in FAMILIES else "unknown, and "
+        raise InputError(
+            f"{KIND} is {kind!r}, which is {known}not for a {prim.GetTypeName()}; set it to {' or '.join(possible)}"
+        )
+
+
+def material_name(prim: Usd.Prim, kind: str, units: Units) -> str | None:
+    names = ("drapelab:fabric", _NAME, "maillage:fabric") if kind == "cloth" else (_NAME,)
+    return next(filter(None, (_text(prim, name, units) for name in names)), None)
 
 
 def pattern_name(prim: Usd.Prim, units: Units) -> str | None:
@@ -58,12 +104,13 @@ def _text(prim: Usd.Prim, name: str, units: Units) -> str | None:
     return str(value) if value else None
 
 
-def read_fabric(prim: Usd.Prim, units: Units, area: float, notes: list[str]) -> Fabric:
-    """The material of a mesh whose rest area is `area` [m²]. What is assumed goes into `notes`."""
+def read_fabric(prim: Usd.Prim, units: Units, rest: Floats, triangles: Ints, notes: list[str]) -> Fabric:
+    """The material of a mesh with this rest shape [m]. What is assumed goes into `notes`."""
+    area = float(geometry.triangle_areas(rest, triangles).sum())
     ours, theirs = _values(prim, "drapelab", units), _values(prim, "maillage", units)
     if hidden := [_FIELDS[k].usd for k in theirs if not math.isclose(theirs[k], ours.get(k, theirs[k]), rel_tol=1e-5)]:
         notes.append(f"drapelab:* overrides the different maillage:* value of {', '.join(hidden)}")
-    notes += _misspelt(prim)
+    notes += _misspelt(prim, Fabric)
     values = theirs | ours
     for field, pair in _DIRECTIONAL.items():
         if field not in values and all(name in values for name in pair):
@@ -72,15 +119,14 @@ def read_fabric(prim: Usd.Prim, units: Units, area: float, notes: list[str]) -> 
     mass = number(prim, "maillage:mass", units.start)
     if mass is not None:
         values.setdefault("areal_density", mass / area)
-    name = fabric_name(prim, units)
+    name = material_name(prim, "cloth", units)
     unknown = ""
     if name and _missing(values):
         try:
             values = _from_named(prim, name, values, notes) | values
         except InputError as error:
             unknown = f" ({error})"
-    engine = EngineMaterial(prim, units)
-    values = engine.values(_missing(values), area, notes) | values
+    values = EngineMaterial(prim, units, notes).fabric(_missing(values), rest, triangles) | values
     if missing := _missing(values):
         wanted = ", ".join(f"drapelab:{_FIELDS[field].usd}" for field in missing)
         labels = " or ".join(_FIELDS[field].label for field in missing)
@@ -92,6 +138,61 @@ def read_fabric(prim: Usd.Prim, units: Units, area: float, notes: list[str]) -> 
             f"maillage:mass is {mass:.4g} kg, but area times weight per area is {weight:.4g} kg, which is used"
         )
     return fabric
+
+
+def read_solid(prim: Usd.Prim, cells: Usd.Prim, units: Units, volume: float, notes: list[str]) -> VolumeMaterial:
+    """The material of a shape of this rest volume [m³], whose tetrahedra are the prim `cells`."""
+    values, name = _values(prim, "drapelab", units, VolumeMaterial), material_name(prim, "volume", units)
+    notes += _misspelt(prim, VolumeMaterial)
+    if name and "youngs_modulus" not in values:
+        values = _preset_values(name, "volume", values, notes) | values
+    needed = [field for field in ("youngs_modulus", "density") if field not in values]
+    holder = cells if physics_material(cells) and schema_kind(cells) else prim
+    values = EngineMaterial(holder, units, notes).solid(needed, volume) | values
+    if "youngs_modulus" not in values:
+        raise InputError("it has no Young's modulus; set drapelab:youngsModulus, or give --material")
+    return VolumeMaterial(name=name or "custom", **values)
+
+
+def read_cable_material(
+    prim: Usd.Prim, units: Units, length: float, notes: list[str], generated: Mapping[str, float] | None = None
+) -> CableMaterial:
+    """The material of curves of this rest length [m]. `generated` are the values that their generator gives."""
+    ours, name = _values(prim, "drapelab", units, CableMaterial), material_name(prim, "cable", units)
+    notes += _misspelt(prim, CableMaterial)
+    values = _overlaid(generated or {}, ours)
+
+    def stiff() -> bool:
+        return all(values.keys() & set(ways) for ways, _ in _CABLE_MODES)
+
+    if name and not stiff():
+        values = _overlaid(_preset_values(name, "cable", values, notes), values)
+    engine = EngineMaterial(prim, units, notes)
+    values = _overlaid(engine.cable(values, length, not stiff()), values)
+    widths = numbers(authored(prim, "widths", units.start), "widths")
+    if "thickness" not in values and len(widths):
+        values["thickness"] = float(widths.mean() * abs(np.linalg.det(units.world(prim))) ** (1 / 3))
+    fields = [("thickness",), ("density",), *(ways for ways, _ in _CABLE_MODES)]
+    if lacking := [quantities(CableMaterial)[ways[0]].label for ways in fields if not values.keys() & set(ways)]:
+        notes.append(f"not in the file, so Isaac Lab's default is used: {', '.join(lacking)}")
+    return CableMaterial(name=name or _text(prim, "filaire:preset", units) or "custom", **values)
+
+
+def _overlaid(weak: Mapping[str, float], strong: Mapping[str, float]) -> dict[str, float]:
+    """Fields of a cable. Where the strong ones give a stiffness, what they leave to fall back on it stays unset."""
+    hidden: set[str] = set()
+    for ways, followers in _CABLE_MODES:
+        if strong.keys() & set(ways):
+            hidden |= {*ways, *followers}
+        elif strong.keys() & set(followers):
+            hidden |= set(followers)
+    return {field: value for field, value in weak.items() if field not in hidden} | dict(strong)
+
+
+def _preset_values(name: str, kind: str, given: Mapping[str, float], notes: list[str]) -> dict[str, float]:
+    preset = presets.material(name, kind)
+    notes.append(f"{'what the file lacks' if given else 'its whole material'} is taken from the preset {preset.name}")
+    return {field: value for field in quantities(preset) if (value := getattr(preset, field)) is not None}
 
 
 def with_grain(prim: Usd.Prim, units: Units, fabric: Fabric) -> Fabric:
@@ -114,13 +215,16 @@ def blender_values(prim: Usd.Prim, units: Units, fabric: Fabric) -> dict[str, fl
     }
 
 
-def write_fabric(prim: Usd.Prim, units: Units, fabric: Fabric) -> None:
-    """Store every field as `drapelab:*`. A different value found there moves to `drapelab:replaced:*`."""
-    holders = _holders(prim)
-    entries = [("fabric", fabric.name), *((q.usd, getattr(fabric, field)) for field, q in _FIELDS.items())]
-    for usd, value in entries:
+def write_material(prim: Usd.Prim, units: Units, material: Material) -> None:
+    """Store its kind and every field as `drapelab:*`. A different value found there moves to `drapelab:replaced:*`."""
+    holders, types = _holders(prim), Sdf.ValueTypeNames
+    entries = [
+        ("kind", types.Token, presets.kind_of(material)),
+        ("fabric" if isinstance(material, Fabric) else "material", types.String, material.name),
+        *((q.usd, types.Double, getattr(material, field)) for field, q in quantities(material).items()),
+    ]
+    for usd, kind, value in entries:
         name = f"drapelab:{usd}"
-        kind = Sdf.ValueTypeNames.String if usd == "fabric" else Sdf.ValueTypeNames.Double
         holder = _holder(holders, name)
         old = authored(holder, name, units.start)
         if old == value or (isinstance(old, float) and number(holder, name, units.start) == value):
@@ -129,7 +233,9 @@ def write_fabric(prim: Usd.Prim, units: Units, fabric: Fabric) -> None:
             set_value(prim, f"drapelab:replaced:{usd}", holder.GetAttribute(name).GetTypeName(), old)
         if holder == prim and prim.GetAttribute(name).GetTypeName() != kind:
             prim.GetAttribute(name).SetTypeName(kind)
-        set_value(prim, name, kind, Sdf.ValueBlock() if value is None else value)
+        set_value(
+            prim, name, kind, Sdf.ValueBlock() if value is None else value if isinstance(value, str) else float(value)
+        )
 
 
 def write_maillage_fabric(prim: Usd.Prim, fabric: Fabric) -> None:
@@ -139,9 +245,9 @@ def write_maillage_fabric(prim: Usd.Prim, fabric: Fabric) -> None:
             set_value(prim, f"maillage:{quantity.usd}", Sdf.ValueTypeNames.Float, float(getattr(fabric, field)))
 
 
-def _misspelt(prim: Usd.Prim) -> list[str]:
+def _misspelt(prim: Usd.Prim, fields: type) -> list[str]:
     """Notes on attributes that look like a material's field and are none, since they would be passed over unseen."""
-    known = ["fabric", *(quantity.usd for quantity in _FIELDS.values())]
+    known = [*_OTHERS, *(quantity.usd for quantity in quantities(fields).values())]
     names = [
         name.removeprefix("drapelab:")
         for holder in _holders(prim)
@@ -159,9 +265,11 @@ def _missing(values: dict[str, float]) -> list[str]:
     return [field for field in _REQUIRED if field not in values]
 
 
-def _values(prim: Usd.Prim, prefix: str, units: Units) -> dict[str, float]:
+def _values(prim: Usd.Prim, prefix: str, units: Units, fields: type = Fabric) -> dict[str, float]:
     holders = _holders(prim)
-    names = {field: f"{prefix}:{q.usd}" for field, q in _FIELDS.items() if prefix == "drapelab" or q.maillage}
+    names = {
+        field: f"{prefix}:{q.usd}" for field, q in quantities(fields).items() if prefix == "drapelab" or q.maillage
+    }
     found = {field: number(_holder(holders, name), name, units.start) for field, name in names.items()}
     return {field: value for field, value in found.items() if value is not None}
 
@@ -169,7 +277,7 @@ def _values(prim: Usd.Prim, prefix: str, units: Units) -> dict[str, float]:
 def _from_named(prim: Usd.Prim, name: str, values: dict[str, float], notes: list[str]) -> dict[str, float]:
     preset = presets.fabric(name)
     # maillage's name stands for maillage's isotropic values: a piece then drapes alike in each version of its pack.
-    whole = _holder(_holders(prim), "drapelab:fabric") is not None
+    whole = any(_holder(_holders(prim), ours) for ours in ("drapelab:fabric", _NAME))
     fields = [field for field, quantity in _FIELDS.items() if (whole or quantity.maillage) and field not in values]
     fields = [f for f in fields if not any(f in pair and mean in values for mean, pair in _DIRECTIONAL.items())]
     taken = {field: value for field in fields if (value := getattr(preset, field)) is not None}

@@ -1,14 +1,17 @@
-"""The faces, rest shape and primvars of a USD mesh."""
+"""The faces, rest shape and primvars of a USD mesh. Tetrahedra and curves count as faces of their own."""
 
+from collections.abc import Sized
 from dataclasses import dataclass
 
 import numpy as np
 from pxr import Sdf, Usd, UsdGeom
 
-from ..model import polygons
+from ..model import limits, polygons
 from ..model.arrays import Floats, Ints
 from ..model.errors import InputError
-from .usd_stage import authored, numbers
+from .usd_stage import Units, authored, integers, numbers
+
+PIN_STIFFNESS = "drapelab:pinStiffness"
 
 _UV_NAMES = ("st", "st0", "UVMap", "uv", "map1")
 _UV_TYPES = (Sdf.ValueTypeNames.TexCoord2fArray, Sdf.ValueTypeNames.TexCoord2dArray, Sdf.ValueTypeNames.TexCoord2hArray)
@@ -26,11 +29,31 @@ class MeshData:
 
     @classmethod
     def of(cls, prim: Usd.Prim, code: float) -> "MeshData":
-        points = numbers(authored(prim, "points", code), "points", 3)
-        counts, indices = (_integers(prim, name, code) for name in ("faceVertexCounts", "faceVertexIndices"))
+        tetrahedra, curves = prim.IsA(UsdGeom.TetMesh), prim.IsA(UsdGeom.BasisCurves)
+        name = "tetVertexIndices" if tetrahedra else "curveVertexCounts" if curves else "faceVertexCounts"
+        raw = [authored(prim, attribute, code) for attribute in ("points", name)]
+        limits.require_mesh(*(len(array) if isinstance(array, Sized) else 0 for array in raw))
+        points, counts = numbers(raw[0], "points", 3), integers(raw[1], name, 4 if tetrahedra else None)
         if not len(points) or not len(counts):
-            raise InputError(f"it has no {'faces' if len(points) else 'points'}; give it a surface")
-        return cls(prim, code, points, counts, indices)
+            parts = "tetrahedra" if tetrahedra else "curves" if curves else "faces"
+            raise InputError(f"it has no {parts if len(points) else 'points'}; give it a shape")
+        if tetrahedra:
+            if (outside := (counts < 0) | (counts >= len(points))).any():
+                raise InputError(
+                    f"tetrahedron {outside.any(axis=1).argmax()} uses vertex {counts[outside][0]}, "
+                    f"which is not among its {len(points)} points; export it again"
+                )
+            return cls(prim, code, points, np.full(len(counts), 4), counts.ravel())
+        if not curves:
+            return cls(prim, code, points, counts, _integers(prim, "faceVertexIndices", code))
+        if counts.min() < 0 or counts.sum() != len(points):
+            raise InputError(f"{name} does not divide its {len(points)} points into curves; export it again")
+        return cls(prim, code, points, counts, np.arange(len(points)))
+
+    def is_mirrored(self, units: Units) -> bool:
+        """Whether its faces or tetrahedra are wound the other way round in the world."""
+        left_handed = authored(self.prim, "orientation", self.code) == "leftHanded"
+        return bool(np.linalg.det(units.world(self.prim)) < 0) != left_handed
 
     @property
     def corner_faces(self) -> Ints:
@@ -51,14 +74,15 @@ class MeshData:
 
     def rest_points(self) -> Floats:
         """The stress-free shape, one point for each vertex: as the deformable schemas give it, or else `points`."""
-        for prefix, table in (("physics", "restTriVertexIndices"), ("omniphysics", "restTriVtxIndices")):
+        cell, width = ("Tet", 4) if self.prim.IsA(UsdGeom.TetMesh) else ("Tri", 3)
+        for prefix, table in (("physics", f"rest{cell}VertexIndices"), ("omniphysics", f"rest{cell}VtxIndices")):
             name = f"{prefix}:restShapePoints"
             rest = numbers(authored(self.prim, name, self.code), name, 3)
             if not len(rest):
                 continue
-            rows = numbers(authored(self.prim, f"{prefix}:{table}", self.code), f"{prefix}:{table}", 3)
-            if rows.size == len(self.indices) and (self.counts == 3).all():
-                return self._by_vertex(rest, rows.astype(np.int64).ravel(), f"{prefix}:{table}")
+            rows = integers(authored(self.prim, f"{prefix}:{table}", self.code), f"{prefix}:{table}", width)
+            if rows.size == len(self.indices) and (self.counts == width).all():
+                return self._by_vertex(rest, rows.ravel(), f"{prefix}:{table}")
             if len(rest) != len(self.points):
                 raise InputError(f"{name} has {len(rest)} points for {len(self.points)} vertices; match or remove it")
             return rest
@@ -110,8 +134,15 @@ class MeshData:
             np.maximum.at(weights, self.indices, np.minimum(values, 1))
         return weights
 
+    def pin_stiffness(self) -> Floats:
+        """At each vertex [N/m], and 0 where there is none."""
+        values = numbers(authored(self.prim, PIN_STIFFNESS, self.code), PIN_STIFFNESS)
+        if len(values) not in (0, 1, len(self.points)):
+            raise InputError(f"{PIN_STIFFNESS} has {len(values)} values for {len(self.points)} vertices; match them")
+        return np.zeros(len(self.points)) + (values if len(values) else 0)
+
     def uv(self, notes: list[str]) -> Floats | None:
-        """The main UV map at each face corner. A damaged one is no reason to refuse the cloth."""
+        """The main UV map at each face corner. A damaged one is no reason to refuse the asset."""
         primvars = {p.GetPrimvarName(): p for p in UsdGeom.PrimvarsAPI(self.prim).GetPrimvarsWithAuthoredValues()}
         maps = [primvars[name] for name in _UV_NAMES if name in primvars]
         maps += [primvar for primvar in primvars.values() if primvar.GetTypeName() in _UV_TYPES]
@@ -123,4 +154,4 @@ class MeshData:
 
 
 def _integers(prim: Usd.Prim, name: str, code: float) -> Ints:
-    return numbers(authored(prim, name, code), name).astype(np.int64)
+    return integers(authored(prim, name, code), name)

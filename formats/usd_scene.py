@@ -1,57 +1,71 @@
-"""A USD file as one scene: its cloth together, with its own gravity, colliders and moving pins."""
+"""A USD file as one scene: its assets together, with its own gravity, colliders, attachments and moving pins."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from pxr import Usd, UsdPhysics
 
 from ..model import geometry
-from ..model.cloth import Cloth
+from ..model.cable import Cable
 from ..model.errors import InputError
 from ..model.materials import STANDARD_GRAVITY
-from ..model.scene import Scene
+from ..model.scene import Asset, Scene
+from ..model.validation import validate
+from .usd_attachments import Link, read_attachments, read_links
+from .usd_bodies import deformable_body, is_switched_off
+from .usd_cable import read_twist
 from .usd_colliders import read_colliders
-from .usd_engine_material import deformable_body, is_switched_off
-from .usd_mesh import MeshData
-from .usd_pins import attachment_prims, pin_track, read_attachments
-from .usd_read import Document, Piece
-from .usd_stage import Units, about, all_prims, authored, number, numbers, open_stage
+from .usd_piece import Document, Piece
+from .usd_pins import pin_track
+from .usd_stage import Units, about, all_prims, authored, lineage, number, numbers, open_stage
 
 
 def read_scene(document: Document, pieces: Sequence[Piece] | None = None) -> tuple[Scene, tuple[str, ...]]:
-    """The scene, and notes on what was assumed. Its assets are those `pieces` (all) that have a cloth, in order.
+    """The scene, and notes on what was assumed. Its assets are those of `pieces` (all) that have one, in order.
 
-    Time 0 is the stage's start time. Cloth that is not among the assets does not collide.
+    Time 0 is the stage's start time. A piece that is not among the assets does not collide.
     """
     notes: list[str] = []
+    chosen = [piece for piece in (document.pieces if pieces is None else pieces) if piece.asset is not None]
     with open_stage(document.path) as stage, about(document.path):
         units, prims = Units.of(stage), all_prims(stage)
-        attachments = attachment_prims(prims)
-        assets = tuple(
-            _with_pin_targets(stage.GetPrimAtPath(piece.prim_path), piece, piece.asset, attachments, units)
-            for piece in (document.pieces if pieces is None else pieces)
-            if piece.asset is not None
+        links = read_links(prims, units)
+        assets = tuple(_driven(stage.GetPrimAtPath(piece.prim_path), piece, links, units) for piece in chosen)
+        own = {piece.prim_path for piece in document.pieces if piece.kind == "cable"}
+        own |= {path for piece in document.pieces for path in piece.plug_bodies}
+        soft = {
+            path for p in document.pieces for path in (p.prim_path, p.geometry_path, *(r.prim_path for r in p.riders))
+        }
+        rigid = [prim for prim in prims if str(prim.GetPath()) not in soft and not _is_part(prim, own, units)]
+        scene = Scene(
+            assets=assets,
+            colliders=tuple(read_colliders(rigid, units, notes)),
+            attachments=tuple(read_attachments(links, chosen, units, notes)),
+            gravity=_gravity(prims, units, notes),
         )
-        soft = {piece.prim_path for piece in document.pieces}
-        rigid = [prim for prim in prims if str(prim.GetPath()) not in soft and not _is_soft(prim, units)]
-        colliders = tuple(read_colliders(rigid, units, notes))
-        return Scene(assets=assets, colliders=colliders, gravity=_gravity(prims, units, notes)), tuple(notes)
+        return scene, tuple(notes)
 
 
-def _is_soft(prim: Usd.Prim, units: Units) -> bool:
-    """Whether a prim is part of a live deformable body, whose collision API does not make it an obstacle."""
+def _is_part(prim: Usd.Prim, own: set[str], units: Units) -> bool:
+    """Whether a prim belongs to an asset, or stands for one in an export, so that it is no obstacle."""
+    if any(str(link.GetPath()) in own or authored(link, "drapelab:derived", units.start) for link in lineage(prim)):
+        return True
     return deformable_body(prim) is not None and not is_switched_off(prim, units)
 
 
-def _with_pin_targets(prim: Usd.Prim, piece: Piece, cloth: Cloth, attachments: list[Usd.Prim], units: Units) -> Cloth:
-    if not len(cloth.pinned) or piece.vertices is None:
-        return cloth
+def _driven(prim: Usd.Prim, piece: Piece, links: list[Link], units: Units) -> Asset:
+    asset = piece.asset
+    assert asset is not None
     with about(piece.name):
-        mesh = MeshData.of(prim, units.start)
-        track = pin_track(mesh, piece.vertices[cloth.pinned], read_attachments(mesh, attachments, units, []), units)
-    return dataclasses.replace(cloth, pin_targets=track)
+        if not prim:
+            raise InputError("its file has changed since it was read; test it again")
+        if len(asset.pinned):
+            asset = replace(asset, pin_targets=pin_track(piece, prim, links, units))
+        if isinstance(asset, Cable) and (twist := read_twist(prim, asset, units)):
+            validate(asset := replace(asset, twist=twist))
+    return asset
 
 
 def _gravity(prims: list[Usd.Prim], units: Units, notes: list[str]) -> tuple[float, float, float]:

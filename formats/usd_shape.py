@@ -1,47 +1,82 @@
-"""Giving a USD mesh a new shape, with all that depends on its points."""
+"""Giving a USD prim a new shape or pose, with all that depends on its points."""
+
+from dataclasses import replace
 
 import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom, Vt
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 
 from ..model import geometry
 from ..model.arrays import Floats, Ints
+from ..model.volume import boundary
 from .usd_mesh import MeshData
 from .usd_stage import Units, authored, keys, lineage, set_value, transform_attributes
 
+REST = "physics:restShapePoints"
+PIN_TARGETS = "drapelab:pinTargets"
+
 _OFFSET = "drapelab"
 """The suffix of the transform operations that the writer adds."""
+_NORMALS = ("normals", "primvars:normals")
+_POINTS = Sdf.ValueTypeNames.Point3fArray
 
 
 def vectors(array: Floats) -> Vt.Vec3fArray:
     return Vt.Vec3fArray.FromNumpy(np.ascontiguousarray(array, np.float32))
 
 
+def set_vectors(prim: Usd.Prim, name: str, array: Floats, kind: Sdf.ValueTypeName = _POINTS) -> None:
+    set_value(prim, name, kind, vectors(array))
+
+
 def set_points(prim: Usd.Prim, points: Floats) -> None:
-    """Set the points, in the mesh's own space, and their extent."""
+    """Set the points, in the prim's own space, and their extent, which takes in the widths of curves."""
+    set_vectors(prim, "points", points)
     stored = points.astype(np.float32).astype(np.float64)
-    set_value(prim, "points", Sdf.ValueTypeNames.Point3fArray, vectors(stored))
-    set_value(prim, "extent", Sdf.ValueTypeNames.Float3Array, vectors(np.array([stored.min(0), stored.max(0)])))
+    widths = (authored(prim, name, Usd.TimeCode.EarliestTime()) for name in ("widths", "primvars:widths"))
+    reach = max((max(width) for width in widths if width), default=0) / 2 if prim.IsA(UsdGeom.Curves) else 0
+    extent = np.array([stored.min(axis=0) - reach, stored.max(axis=0) + reach])
+    set_vectors(prim, "extent", extent, Sdf.ValueTypeNames.Float3Array)
+
+
+def place(prim: Usd.Prim, world: Floats, units: Units) -> None:
+    """Give a prim this matrix to the world [m] for all time: by its translate and orient, if they can hold it."""
+    xformable = UsdGeom.Xformable(prim)
+    reset = xformable.GetResetXformStack()
+    local = np.linalg.inv(units.to_si if reset else units.world(prim.GetParent())) @ world
+    ops, linear = xformable.GetOrderedXformOps(), local[:3, :3]
+    rigid = np.allclose(linear @ linear.T, np.eye(3), atol=1e-5) and np.linalg.det(linear) > 0
+    if rigid and [op.GetOpName() for op in ops] == ["xformOp:translate", "xformOp:orient"]:
+        x, y, z, w = Rotation.from_matrix(linear).as_quat()
+        for op, values in zip(ops, (local[:3, 3], (w, x, y, z)), strict=True):
+            set_value(prim, op.GetName(), op.GetTypeName(), op.GetTypeName().type.pythonClass(*values))
+        return
+    set_value(prim, f"xformOp:transform:{_OFFSET}", Sdf.ValueTypeNames.Matrix4d, Gf.Matrix4d(local.T.tolist()))
+    xformable.SetXformOpOrder([UsdGeom.XformOp(prim.GetAttribute(f"xformOp:transform:{_OFFSET}"))], reset)
 
 
 def reshape(prim: Usd.Prim, units: Units, used: Ints, world: Floats, notes: list[str]) -> None:
     """Move the vertices `used` to these places in the world [m], for all time, and keep the rest shape."""
     mesh = MeshData.of(prim, units.start)
-    if not authored(prim, "physics:restShapePoints", units.start):
+    if not authored(prim, REST, units.start):
         rest = mesh.rest_points()
-        rest = rest - _far_centre(rest[used], units.world(prim))
-        set_value(prim, "physics:restShapePoints", Sdf.ValueTypeNames.Point3fArray, vectors(rest))
+        set_vectors(prim, REST, rest - far_centre(rest[used], units.world(prim)))
     _stop_time(prim, units, notes)
     matrix = units.world(prim)
     moved = geometry.transform_points(np.linalg.inv(matrix), world)
     # A vertex that is in no face goes along with the nearest one that is.
     points = mesh.points + (moved - mesh.points[used])[KDTree(mesh.points[used]).query(mesh.points)[1]]
     points[used] = moved
-    if (centre := _far_centre(moved, matrix)).any():
+    if (centre := far_centre(moved, matrix)).any():
         _translate(prim, centre)
         notes.append("its far-off position was moved from its points into its transform")
     set_points(prim, points - centre)
-    _set_normals(mesh, points - centre)
+    if prim.IsA(UsdGeom.Mesh):
+        _set_normals(mesh, points - centre)
+    elif prim.IsA(UsdGeom.TetMesh) and any(authored(prim, name, units.start) for name in _NORMALS):
+        faces = boundary(mesh.indices.reshape(-1, 4))
+        _set_normals(replace(mesh, counts=np.full(len(faces), 3), indices=faces.ravel()), points - centre)
 
 
 def refresh_extents_hints(prims: list[Usd.Prim], units: Units) -> None:
@@ -52,7 +87,7 @@ def refresh_extents_hints(prims: list[Usd.Prim], units: Units) -> None:
         set_value(model, "extentsHint", Sdf.ValueTypeNames.Float3Array, hint)
 
 
-def _far_centre(points: Floats, matrix: Floats) -> Floats:
+def far_centre(points: Floats, matrix: Floats) -> Floats:
     """The centre of points so far out that single precision costs a millionth of their size; else zero."""
     centre, size = (points.min(axis=0) + points.max(axis=0)) / 2, np.ptp(points, axis=0).max()
     far = np.abs(centre).max() > 16 * size and np.linalg.norm(matrix[:3, :3] @ centre) > 10
@@ -62,7 +97,7 @@ def _far_centre(points: Floats, matrix: Floats) -> Floats:
 def _stop_time(prim: Usd.Prim, units: Units, notes: list[str]) -> None:
     """Remove the animation that would hide the new points, or carry them away from where they came to rest."""
     xformable = UsdGeom.Xformable(prim)
-    names = ("points", "extent", "normals", "primvars:normals", "velocities", "accelerations")
+    names = ("points", "extent", *_NORMALS, "velocities", "accelerations")
     own = [prim.GetAttribute(name) for name in names] + [op.GetAttr() for op in xformable.GetOrderedXformOps()]
     sampled = {attribute.GetName(): attribute for attribute in own if keys(attribute)}
     for name, attribute in sampled.items():
@@ -81,6 +116,13 @@ def _stop_time(prim: Usd.Prim, units: Units, notes: list[str]) -> None:
 def _translate(prim: Usd.Prim, offset: Floats) -> None:
     """Move a mesh's origin within its own space, and leave its children where they are."""
     _add_offset(UsdGeom.Xformable(prim), _OFFSET, offset, innermost=True)
+    for attribute in prim.GetAuthoredAttributes():
+        name = attribute.GetName()
+        if name == PIN_TARGETS or ("deformablePose:" in name and name.endswith(":points")):
+            samples = {code: attribute.Get(code) for code in (Usd.TimeCode.Default(), *attribute.GetTimeSamples())}
+            for code, places in samples.items():
+                if places:
+                    attribute.Set(vectors(np.array(places) - offset), code)
     for child in map(UsdGeom.Xformable, prim.GetChildren()):
         if child and not child.GetResetXformStack():
             _add_offset(child, f"{_OFFSET}Parent", -offset, innermost=False)
@@ -121,7 +163,7 @@ def _set_normals(mesh: MeshData, points: Floats) -> None:
             primvar.SetInterpolation("vertex")
         store("primvars:normals", primvar.GetInterpolation())
     if geom.GetNormalsAttr().HasAuthoredValue() or (
-        not has_primvar and geom.GetSubdivisionSchemeAttr().Get() == "none"
+        not has_primvar and authored(prim, "subdivisionScheme", mesh.code) == "none"
     ):
         if geom.GetNormalsInterpolation() == "constant":
             geom.SetNormalsInterpolation("vertex")

@@ -4,13 +4,15 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pxr import Sdf, Tf, Usd, UsdGeom, UsdPhysics, UsdShade, UsdUtils
+from pxr import Sdf, Tf, Usd, UsdGeom, UsdPhysics, UsdShade, UsdUtils, Vt
 
-from ..model.arrays import Floats
+from ..model import limits
+from ..model.arrays import Floats, Ints
 from ..model.errors import InputError
 from ..model.validation import require_finite
 from .packs import USD_SUFFIXES
@@ -41,6 +43,7 @@ def open_stage(path: Path) -> Iterator[Usd.Stage]:
         raise InputError(f"{path}: no such file; check the path")
     if path.suffix.lower() not in USD_SUFFIXES:
         raise InputError(f"{path}: not a USD file; give a {', '.join(USD_SUFFIXES)} file")
+    limits.require_file(path)
     with quietly(path, "cannot be read, it may be truncated or damaged; copy or export it again"):
         stage = Usd.Stage.Open(str(path.absolute()))
         # USD hands back a layer that anything still holds, even if its file has changed since.
@@ -52,11 +55,11 @@ def open_stage(path: Path) -> Iterator[Usd.Stage]:
 
 @contextmanager
 def about(subject: object) -> Iterator[None]:
-    """Put a file's or a prim's name in front of an InputError."""
+    """Put a file's or a prim's name in front of an InputError that does not start with it."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{subject}: {error}") from None
+        raise InputError(f"{subject}: {str(error).removeprefix(f'{subject}: ')}") from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +97,9 @@ class Units:
 
     def seconds(self, codes: Floats) -> Floats:
         return (codes - self.start) / self.codes_per_second
+
+    def codes(self, seconds: Floats) -> Floats:
+        return self.start + seconds * self.codes_per_second
 
     def sample_codes(self, linear: Iterable[Usd.Attribute], curved: Iterable[Usd.Attribute]) -> Floats:
         """Time codes, from the start on, between which these attributes move things in straight lines.
@@ -138,7 +144,24 @@ def transform_attributes(prim: Usd.Prim) -> list[Usd.Attribute]:
 
 def all_prims(stage: Usd.Stage) -> list[Usd.Prim]:
     """Every active, defined prim, those inside instances too."""
-    return list(stage.Traverse(Usd.TraverseInstanceProxies()))
+    prims = list(islice(stage.Traverse(Usd.TraverseInstanceProxies()), limits.PRIMS + 1))
+    limits.require(len(prims), limits.PRIMS, "prims or more", "split it into several files")
+    return prims
+
+
+def targets(prim: Usd.Prim, name: str) -> list[Sdf.Path]:
+    relation = prim.GetRelationship(name)
+    return list(relation.GetForwardedTargets()) if relation else []
+
+
+def unused_path(parent: Usd.Prim, name: str) -> Sdf.Path:
+    """For a new child, named as nearly so as USD allows."""
+    stem = name = Tf.MakeValidIdentifier(f"_{name}" if name[:1].isdigit() else name)
+    repeats = 1
+    while parent.GetChild(name):
+        repeats += 1
+        name = f"{stem}_{repeats}"
+    return parent.GetPath().AppendChild(name)
 
 
 def schemas(prim: Usd.Prim) -> set[str]:
@@ -179,6 +202,10 @@ def numbers(value: Any, name: str, width: int | None = None) -> Floats:
     return array
 
 
+def integers(value: Any, name: str, width: int | None = None) -> Ints:
+    return numbers(value, name, width).clip(-(2**31), 2**31).astype(np.int64)
+
+
 def physics_material(prim: Usd.Prim) -> Usd.Prim | None:
     """The material bound for physics, or else for all purposes."""
     material = UsdShade.MaterialBindingAPI(prim).ComputeBoundMaterial("physics")[0]
@@ -194,3 +221,7 @@ def set_value(prim: Usd.Prim, name: str, kind: Sdf.ValueTypeName, value: Any, *,
         variability = Sdf.VariabilityUniform if uniform else Sdf.VariabilityVarying
         attribute = prim.CreateAttribute(name, kind, not name.startswith("physics:"), variability)
     attribute.Set(value)
+
+
+def set_doubles(prim: Usd.Prim, name: str, values: Floats) -> None:
+    set_value(prim, name, Sdf.ValueTypeNames.DoubleArray, Vt.DoubleArray.FromNumpy(np.array(values, np.float64)))

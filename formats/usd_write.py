@@ -3,22 +3,23 @@
 import secrets
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pxr import Sdf, Tf, Usd, UsdGeom, UsdShade, UsdUtils
+from pxr import Sdf, Tf, Usd, UsdGeom, UsdShade
 
-from ..model import geometry
 from ..model.arrays import Floats
 from ..model.atomic import replacing
+from ..model.cable import Cable
 from ..model.errors import InputError
 from .usd_bundle import Bundle, unpacked
-from .usd_material import write_fabric
-from .usd_read import Document, Piece
-from .usd_shape import refresh_extents_hints, reshape
-from .usd_stage import FORMAT_VERSION, Units, all_prims, authored, open_stage, quietly, set_value
+from .usd_material import write_material
+from .usd_piece import Document, Piece
+from .usd_pose import pose_piece
+from .usd_shape import refresh_extents_hints
+from .usd_stage import FORMAT_VERSION, Units, about, all_prims, open_stage, quietly, set_value
 
 _RESULT = "drapelab:result"
 _KINDS = (
@@ -38,6 +39,8 @@ class Draped:
     """Its final shape, as `piece.asset.points`: in the file's world, in metres with Z up, (vertices, 3)."""
     result: Mapping[str, Any] = field(default_factory=dict)
     """Becomes `drapelab:result:<key>`. Numbers, booleans, text, lists and nested mappings; None is left out."""
+    roll: Floats | None = None
+    """A cable's final `Cable.roll`, if the engine knows it."""
 
 
 def check_output(document: Document, path: str | Path) -> None:
@@ -60,6 +63,9 @@ def write_draped(document: Document, draped: Sequence[Draped], path: str | Path)
     check_output(document, path)
     notes = [f"{d.piece.name}: its result is not finite, so it stays as it came" for d in draped if not _finite(d)]
     draped = [entry for entry in draped if _finite(entry)]
+    pieces = [entry.piece for entry in draped]
+    paths = [(p.prim_path, p.geometry_path, *p.plug_bodies, *(rider.prim_path for rider in p.riders)) for p in pieces]
+    edited = {Sdf.Path(path) for own in paths for path in own if path}
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
         quietly(path, f"cannot be written from {document.path}; check that file and the free space"),
@@ -68,7 +74,7 @@ def write_draped(document: Document, draped: Sequence[Draped], path: str | Path)
         source = unpacked(document.path, Path(folder))
         # The layer lives in memory, but its name anchors relative paths in the output folder.
         layer = Sdf.Layer.New(Sdf.FileFormat.FindById("usda"), str(path.absolute().parent / _unused_name()))
-        _copy_root(source, layer, {Sdf.Path(entry.piece.prim_path) for entry in draped}, notes)
+        _copy_root(source, layer, edited, notes)
         bundle = Bundle(path)
         bundle.adopt(layer, source.parent)
         notes += [f"{name} was not found, so it is not copied" for name in sorted(bundle.missing)]
@@ -78,7 +84,7 @@ def write_draped(document: Document, draped: Sequence[Draped], path: str | Path)
             remarks: list[str] = []
             _write_piece(stage, units, entry, remarks)
             notes += [f"{entry.piece.name}: {remark}" for remark in remarks]
-        refresh_extents_hints([stage.GetPrimAtPath(entry.piece.prim_path) for entry in draped], units)
+        refresh_extents_hints([stage.GetPrimAtPath(own) for own in edited], units)
         _complete_metadata(stage, document)
         if not layer.Export(str(scratch)):
             raise InputError(f"{path}: cannot be written; check the free space")
@@ -86,7 +92,7 @@ def write_draped(document: Document, draped: Sequence[Draped], path: str | Path)
 
 
 def _finite(entry: Draped) -> bool:
-    return bool(np.isfinite(entry.points).all())
+    return all(array is None or np.isfinite(array).all() for array in (entry.points, entry.roll))
 
 
 def _unused_name() -> str:
@@ -110,21 +116,14 @@ def _copy_root(source: Path, layer: Sdf.Layer, edited: set[Sdf.Path], notes: lis
 
 
 def _write_piece(stage: Usd.Stage, units: Units, entry: Draped, notes: list[str]) -> None:
-    piece, cloth = entry.piece, entry.piece.asset
-    if cloth is None or piece.vertices is None or entry.points.shape != cloth.points.shape:
-        raise ValueError(f"{piece.name}: the points do not belong to this piece's cloth")
-    prim = stage.GetPrimAtPath(piece.prim_path)
-    if not prim or len(authored(prim, "points", units.start) or ()) <= piece.vertices.max():
-        raise InputError(f"{piece.name}: its file has changed since it was read; test it again")
-    if prim.IsInstanceProxy():
-        prim = UsdUtils.UninstancePrimAtPath(stage, prim.GetPath())
-        notes.append("its instancing was removed, so that it can have points of its own")
-    reshape(prim, units, piece.vertices, entry.points, notes)
-    bend = "physics:restBendAnglesDefault"
-    if geometry.plane_normal(cloth.rest_points) is None and authored(prim, bend, units.start) is None:
-        # Other readers take `flat` where this is absent, and would unfold a garment.
-        set_value(prim, bend, Sdf.ValueTypeNames.Token, "flat" if cloth.flat_rest else "restShape", uniform=True)
-    write_fabric(prim, units, cloth.material)
+    piece, asset = entry.piece, entry.piece.asset
+    if asset is None or entry.points.shape != asset.points.shape:
+        raise ValueError(f"{piece.name}: the points do not belong to this piece's asset")
+    if isinstance(asset, Cable) and (entry.roll is not None or not np.array_equal(entry.points, asset.points)):
+        asset = replace(asset, roll=entry.roll)
+    with about(piece.name):
+        prim = pose_piece(stage, piece, replace(asset, points=entry.points), units, notes)
+    write_material(prim, units, asset.material)
     set_value(prim, "drapelab:formatVersion", Sdf.ValueTypeNames.Int, FORMAT_VERSION)
     for earlier in prim.GetAuthoredPropertiesInNamespace(_RESULT):
         name = earlier.GetName()

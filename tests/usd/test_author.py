@@ -7,19 +7,26 @@ from drapelab import presets
 from drapelab.formats.usd_author import write_preset
 from drapelab.formats.usd_read import read_usd
 from drapelab.model.errors import InputError
-from pxr import Usd, UsdShade
+from pxr import Usd, UsdGeom, UsdShade
 
 
 @pytest.mark.parametrize("name", presets.items())
 def test_every_item_is_valid_and_reads_back(tmp_path, complaints, name):
-    (made,) = write_preset(name, tmp_path / "made.usdc", vertices=100)
+    (made,) = write_preset(name, tmp_path / "made.usdc", vertices=100 if presets.item(name).kind == "cloth" else None)
     (piece,) = read_usd(tmp_path / "made.usdc").pieces
-    cloth = piece.asset
-    assert (cloth.material, cloth.notes) == (made.material, ())
-    assert cloth.rest_points == pytest.approx(made.rest_points, abs=1e-6)
-    assert cloth.uv == pytest.approx(made.uv, abs=1e-6)
-    assert cloth.pinned.tolist() == made.pinned.tolist()
-    assert cloth.hem is made.hem is None or cloth.hem == pytest.approx(made.hem, abs=1e-6)
+    asset = piece.asset
+    assert (piece.name, piece.kind, asset.material, asset.notes) == (made.name, made.kind, made.material, ())
+    assert asset.rest_points == pytest.approx(made.rest_points, abs=1e-6)
+    assert asset.pinned.tolist() == made.pinned.tolist()
+    assert asset.mass == pytest.approx(made.mass, rel=1e-5)
+    assert asset.points[:, 2].min() >= asset.clearance - 1e-7
+    if piece.kind == "cloth":
+        assert asset.uv == pytest.approx(made.uv, abs=1e-6)
+        assert asset.hem is made.hem is None or asset.hem == pytest.approx(made.hem, abs=1e-6)
+    stage = Usd.Stage.Open(str(tmp_path / "made.usdc"))
+    shown = [p for p in stage.Traverse() if p.IsA(UsdGeom.Gprim) and UsdGeom.Gprim(p).ComputePurpose() == "default"]
+    assert len(shown) == 1 + len(getattr(made, "plugs", ()))
+    assert all(UsdShade.MaterialBindingAPI(prim).ComputeBoundMaterial()[0] for prim in shown)
     assert complaints(tmp_path / "made.usdc") == []
 
 

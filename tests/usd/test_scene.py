@@ -199,7 +199,7 @@ def test_still_disabled_and_unsupported_attachments(scene):
     assert off.pin is None
     (sewn,) = scene(hand, prim("PhysicsAttachment", ATTACHMENT.replace("xform", "point"), meta="")).assets
     assert sewn.pin is None
-    assert "ignored" in sewn.notes[0]
+    assert "only in the scenario scene" in sewn.notes[0]
 
 
 def test_an_omniphysics_attachment_to_the_world(scene):

@@ -1,0 +1,79 @@
+"""A USD mesh as cloth."""
+
+from dataclasses import replace
+
+import numpy as np
+from pxr import Usd
+from scipy.linalg import polar
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
+
+from ..model import geometry, polygons
+from ..model.arrays import Floats, Ints
+from ..model.cloth import Cloth
+from ..model.errors import InputError
+from ..model.materials import Fabric
+from . import usd_material
+from .usd_mesh import MeshData
+from .usd_piece import Piece
+from .usd_stage import Units, authored
+
+
+def read_cloth(piece: Piece, prim: Usd.Prim, units: Units, material: Fabric | None, notes: list[str]) -> Piece:
+    mesh, matrix = MeshData.of(prim, units.start), units.world(prim)
+    rest = mesh.rest_points()
+    corners = mesh.surface_corners(rest, notes)
+    if (turned := polygons.against_winding(mesh.indices[corners])).any():
+        corners[turned] = corners[turned, ::-1]
+        notes.append(f"triangles wound against their neighbours are simulated turned over: {turned.sum()}")
+    used, renumbered = np.unique(mesh.indices[corners], return_inverse=True)
+    triangles = renumbered.reshape(-1, 3).astype(np.int64)
+    if len(used) < len(mesh.points):
+        notes.append(f"vertices that belong to no face are not simulated: {len(mesh.points) - len(used)}")
+    notes += _connection_notes(triangles)
+    frame = _rest_frame(rest[used], matrix)
+    rest = rest[used] @ frame.T
+    if not geometry.triangle_areas(rest, triangles).any():
+        raise InputError("it has no area; check its points")
+    if material is None:
+        fabric = usd_material.read_fabric(prim, units, rest, triangles, notes)
+    else:
+        fabric = usd_material.with_grain(prim, units, material)
+    hem, uv = mesh.weights("hem")[used], mesh.uv(notes)
+    if authored(prim, "physics:restBendAngles", units.start):
+        notes.append("physics:restBendAngles is not used; rest curvature comes from the rest shape")
+    bend = authored(prim, "physics:restBendAnglesDefault", units.start)
+    whole_faces = len(triangles) == (mesh.counts - 2).sum() and len(used) == len(mesh.points) and not turned.any()
+    cloth = Cloth(
+        name=piece.name,
+        material=fabric,
+        points=geometry.transform_points(matrix, mesh.points[used]),
+        rest_points=rest,
+        triangles=triangles,
+        polygons=(mesh.counts, mesh.indices) if whole_faces and (mesh.counts > 3).any() else None,
+        pin=mesh.weights("pin")[used],
+        pin_stiffness=mesh.pin_stiffness()[used],
+        hem=hem if hem.any() else None,
+        uv=None if uv is None else uv[corners],
+        flat_rest=(bend or authored(prim, "omniphysics:restBendAnglesDefault", units.start)) in ("flat", "flatDefault"),
+        blender_values=usd_material.blender_values(prim, units, fabric),
+    )
+    return replace(piece, asset=cloth, geometry_path=piece.prim_path, vertices=used, rest_frame=frame)
+
+
+def _connection_notes(triangles: Ints) -> list[str]:
+    """Where a mesh is not one plain sheet, and so may not move as its author expects."""
+    edges, facing = geometry.edge_table(triangles)
+    notes = []
+    if branching := int((np.bincount(facing.ravel()) > 2).sum()):
+        notes.append(f"edges that join more than two faces resist bending only between pairs of them: {branching}")
+    links = coo_matrix((np.ones(len(edges)), edges.T), shape=(triangles.max() + 1,) * 2)
+    if (parts := connected_components(links, directed=False)[0]) > 1:
+        notes.append(f"it is in {parts} loose parts, which nothing holds together; merge vertices to join them")
+    return notes
+
+
+def _rest_frame(rest: Floats, matrix: Floats) -> Floats:
+    """A flat shape takes only the scale, so that +X stays the grain's reference; a curved one also stands upright."""
+    stretch: Floats = polar(matrix[:3, :3])[1]
+    return stretch if geometry.plane_normal(rest @ stretch.T) is not None else matrix[:3, :3]

@@ -1,0 +1,97 @@
+"""Giving the prims of a piece the shape of a posed asset."""
+
+import numpy as np
+from pxr import Sdf, Usd, UsdGeom, UsdUtils
+
+from ..model import geometry
+from ..model.arrays import Floats
+from ..model.cable import Cable
+from ..model.cloth import Cloth
+from ..model.errors import InputError
+from ..model.scene import Asset
+from . import usd_cable
+from .usd_bodies import group_of
+from .usd_define import define_curves, set_rest_bend
+from .usd_filaire import CURVE, is_filaire, pose_filaire
+from .usd_mesh import MeshData
+from .usd_piece import Piece
+from .usd_shape import REST, far_centre, place, reshape, set_vectors
+from .usd_stage import Units, authored, unused_path
+from .usd_visuals import follow
+from .usd_volume import store_tetrahedra
+
+
+def pose_piece(stage: Usd.Stage, piece: Piece, posed: Asset, units: Units, notes: list[str]) -> Usd.Prim:
+    """Move a piece's geometry and all that rides on it, and keep their rest shapes. Returns the piece's prim."""
+    assert piece.vertices is not None
+    prim = _editable(stage, piece.prim_path, notes)
+    if isinstance(posed, Cable) and is_filaire(prim):
+        _pose_chain(prim, piece, posed, units, notes)
+        return prim
+    to_file = np.linalg.inv(piece.rest_frame).T
+    rest = posed.rest_points @ to_file
+    if piece.geometry_path == piece.prim_path:
+        _require_points(prim, int(piece.vertices.max()) + 1, units)
+        if isinstance(posed, Cable):
+            usd_cable.set_width(prim, posed, units)
+        reshape(prim, units, piece.vertices, posed.points, notes)
+        shift = (MeshData.of(prim, units.start).rest_points()[piece.vertices] - rest).mean(axis=0)
+    else:
+        shift = -far_centre(rest, units.world(prim))
+    for rider in piece.riders:
+        visual = _editable(stage, rider.prim_path, notes)
+        _require_points(visual, len(rider.rest_points), units)
+        set_vectors(visual, REST, rider.rest_points @ to_file + shift)
+        points = follow(posed, rider.rest_points, posed.points)
+        reshape(visual, units, np.arange(len(points)), points, notes)
+    if piece.geometry_path != piece.prim_path:
+        store_tetrahedra(prim, piece, units, rest + shift, posed.points)
+    if isinstance(posed, Cloth):
+        if geometry.plane_normal(posed.rest_points) is None:
+            set_rest_bend(prim, posed, units)
+    elif isinstance(posed, Cable):
+        usd_cable.set_roll(prim, posed, units, piece.rest_frame)
+        usd_cable.pose_plugs(group_of(prim), posed, units)
+        for path, vertex in piece.plug_bodies.items():
+            body = _editable(stage, path, notes)
+            place(body, _end_motion(piece, posed, vertex) @ units.world(body), units)
+    return prim
+
+
+def _editable(stage: Usd.Stage, path: str, notes: list[str]) -> Usd.Prim:
+    prim = stage.GetPrimAtPath(path)
+    if not prim:
+        raise InputError("its file has changed since it was read; test it again")
+    if prim.IsInstanceProxy():
+        prim = UsdUtils.UninstancePrimAtPath(stage, prim.GetPath())
+        notes.append("its instancing was removed, so that it can have points of its own")
+    return prim
+
+
+def _require_points(prim: Usd.Prim, count: int, units: Units) -> None:
+    if len(authored(prim, "points", units.start) or ()) < count:
+        raise InputError("its file has changed since it was read; test it again")
+
+
+def _end_motion(piece: Piece, posed: Cable, vertex: int) -> Floats:
+    """The rigid motion of the segment at an end of a cable, from how it was read."""
+    assert isinstance(piece.asset, Cable)
+    segment = int((posed.edges == vertex).any(axis=1).argmax())
+    motion = np.eye(4)
+    motion[:3, :3] = (usd_cable.turns(posed) * usd_cable.turns(piece.asset).inv()).as_matrix()[segment]
+    motion[:3, 3] = posed.points[vertex] - motion[:3, :3] @ piece.asset.points[vertex]
+    return motion
+
+
+def _pose_chain(prim: Usd.Prim, piece: Piece, posed: Cable, units: Units, notes: list[str]) -> None:
+    stage = prim.GetStage()
+    for part in list(Usd.PrimRange(prim, Usd.TraverseInstanceProxies())):
+        if part.IsInstanceProxy() and (part.GetParent() == prim or part.GetParent().GetName() == "Segments"):
+            _editable(stage, str(part.GetPath()), notes)
+    pose_filaire(prim, posed, units)
+    path = Sdf.Path(piece.geometry_path) if piece.geometry_path else unused_path(prim, "Curve")
+    curve = UsdGeom.BasisCurves.Define(stage, path)
+    # The segments show the cable already.
+    curve.CreatePurposeAttr("guide")
+    prim.CreateRelationship(CURVE).SetTargets([path])
+    define_curves(curve.GetPrim(), posed, units)
