@@ -43,7 +43,7 @@ class View(Selection):
 
     def set_pin_weights(self, target: Model | State, values: Any, *, mask: Any = None, indices: Any = None) -> None:
         """Grasp or release vertices. A new pin holds its vertex where it is, until its target is set."""
-        self._set(target, "pin_weight", values, mask, indices)
+        self._set(target, "pin_weight", values, mask, indices, 0)
 
     def get_pin_targets(self, source: Model | State) -> Any:
         """Where each pin leads, and where each free vertex is, (count, vertex_count) of `wp.vec3` [m]."""
@@ -51,7 +51,7 @@ class View(Selection):
 
     def set_pin_targets(self, target: Model | State, values: Any, *, mask: Any = None, indices: Any = None) -> None:
         """Have pinned vertices reach these places by the end of the next step [m]. Free ones ignore theirs."""
-        self._mark(target, self._set(target, "pin_target", values, mask, indices), AIMED)
+        self._set(target, "pin_target", values, mask, indices, AIMED)
 
     def reset(self, state: State, *, mask: Any = None, indices: Any = None) -> None:
         """Give objects, which may differ in size, the model's default positions, velocities and pins."""
@@ -59,20 +59,21 @@ class View(Selection):
         names = [name for name, field in FIELDS.items() if field.kind in self._elements]
         pairs = [(name, self._array(self.model, name), self._array(state, name)) for name in names]
         for name, default, array in pairs:
-            elements = self._elements[FIELDS[name].kind]
-            self._copy(rows, default, elements, array, elements)
-        self._mark(state, rows, WRITTEN | AIMED)
+            kind, dtype = FIELDS[name]
+            own = self._elements[kind]
+            inputs = [*rows, self._objects, WRITTEN | AIMED, state._marks, default, own.starts, own.sizes]
+            wp.launch(kernels.COPY[dtype], (len(rows[1]), own.most), inputs, [array], device=self.device)
 
     def _array(self, owner: Any, name: str) -> Any:
         return checked_array(owner, name, self._elements[(FIELDS | PROPERTIES)[name].kind].end, self.device, self._who)
 
     def _get(self, source: Any, name: str) -> Any:
-        kind = (FIELDS | PROPERTIES)[name].kind
+        kind, dtype = (FIELDS | PROPERTIES)[name]
         shape, elements, array = (self.count, self._width(kind)), self._elements[kind], self._array(source, name)
         if elements.spacing is not None:
             return self._cached(source, name, [array], lambda: _window(array, elements, shape), allocates=False)
-        rows = self._buffer(source, name, [array], shape, array.dtype)
-        wp.launch(kernels.gather, shape, [array, elements.starts], [rows], device=self.device)
+        rows = self._buffer(source, name, [array], shape, dtype)
+        wp.launch(kernels.GATHER[dtype], shape, [array, elements.starts], [rows], device=self.device)
         return rows
 
     def _buffer(self, source: Any, key: str, arrays: list, shape: tuple[int, ...], dtype: Any) -> Any:
@@ -101,26 +102,21 @@ class View(Selection):
             self._everything[1] if indices is None else self._arguments.indices(indices, repeats=repeats),
         )
 
-    def _set(self, target: Any, name: str, values: Any, mask: Any, indices: Any) -> Rows:
-        return self._scatter(kernels.scatter, target, [name], FIELDS[name].dtype, values, self._rows(mask, indices))
-
-    def _scatter(self, kernel: Any, target: Any, names: list[str], dtype: Any, values: Any, rows: Rows) -> Rows:
-        kind = FIELDS[names[0]].kind
-        shape, arrays = (len(rows[1]), self._width(kind)), [self._array(target, name) for name in names]
-        values = self._arguments.values(values, shape, dtype)
-        for array in arrays:
-            self._arguments.refuse_overlap(values, array)
-        wp.launch(kernel, shape, [*rows, values, self._elements[kind].starts], arrays, device=self.device)
+    def _set(self, target: Arrays, name: str, values: Any, mask: Any, indices: Any, bits: int) -> Rows:
+        rows, dtype = self._rows(mask, indices), FIELDS[name].dtype
+        self._write(kernels.SCATTER[dtype], target, [name], values, dtype, rows, bits)
         return rows
 
-    def _copy(self, rows: Rows, source: Any, origin: Elements, target: Any, goal: Elements) -> None:
-        inputs = [*rows, goal.sizes, source, origin.starts, goal.starts]
-        wp.launch(kernels.copy, (len(rows[1]), goal.most), inputs, [target], device=self.device)
-
-    def _mark(self, target: Arrays, rows: Rows, bits: int) -> None:
-        if isinstance(target, State):
-            inputs = [*rows, self._objects, bits, target._marks]
-            wp.launch(kernels.mark, len(rows[1]), inputs, device=self.device, record_tape=False)
+    def _write(
+        self, kernel: Any, target: Arrays, names: list[str], values: Any, dtype: Any, rows: Rows, bits: int
+    ) -> None:
+        """The kernel takes the starts of each kind of element that the named arrays have, and then the arrays."""
+        kinds = list(dict.fromkeys(FIELDS[name].kind for name in names))
+        shape, arrays = (len(rows[1]), self._width(kinds[0])), [self._array(target, name) for name in names]
+        values = self._arguments.values(values, shape, dtype)
+        self._arguments.refuse_overlap(values, arrays)
+        inputs = [*rows, self._objects, bits, target._marks, values, *(self._elements[kind].starts for kind in kinds)]
+        wp.launch(kernel, shape, inputs, arrays, device=self.device)
 
     def _offset(self, stages: tuple[Any, Any], kind: str, dtype: Any, values: Any, pos: Any, quat: Any) -> Any:
         """Turn each row about its mean and shift it, by the kernels that find the means and that move the rows."""

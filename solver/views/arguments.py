@@ -69,11 +69,11 @@ class Arguments:
         with np.errstate(over="ignore"):
             return wp.array(host.astype(np.float32).reshape(full), dtype=dtype, device=self.device)
 
-    def refuse_overlap(self, values: Any, target: Any) -> None:
-        if values.size and target.size:
-            (low, high), (target_low, target_high) = _extent(values), _extent(target)
-            if low < target_high and target_low < high:
-                raise InputError(f"{self.who}: the values overlap the array that they go to; copy them with wp.clone")
+    def refuse_overlap(self, values: Any, targets: list) -> None:
+        if values.size:
+            low, high = _extent(values)
+            if any(low < end and start < high for start, end in map(_extent, targets)):
+                raise InputError(f"{self.who}: the values overlap an array that they go to; copy them with wp.clone")
 
     def refuse_in_capture(self, what: str) -> None:
         if self.device.is_capturing:

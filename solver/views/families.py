@@ -9,7 +9,7 @@ from typing import Any
 import warp as wp
 
 from . import kernels
-from .access import Rows, View
+from .access import View
 from .model import Model
 from .state import AIMED, WRITTEN, Arrays, State
 
@@ -28,7 +28,8 @@ class _ParticleView(View):
         self, target: Model | State, values: Any, *, mask: Any = None, indices: Any = None
     ) -> None:
         """(count, particle_count) of `wp.vec3` [m]. Pins then hold where their vertices are put."""
-        self._place(kernels.scatter, target, ["particle_q"], wp.vec3, values, self._rows(mask, indices))
+        names, rows = ["particle_q", "pin_target"], self._rows(mask, indices)
+        self._write(kernels.place, target, names, values, wp.vec3, rows, WRITTEN | AIMED)
 
     def get_particle_velocities(self, source: Model | State) -> Any:
         """(count, particle_count) of `wp.vec3` [m/s]."""
@@ -38,7 +39,7 @@ class _ParticleView(View):
         self, target: Model | State, values: Any, *, mask: Any = None, indices: Any = None
     ) -> None:
         """(count, particle_count) of `wp.vec3` [m/s]."""
-        self._mark(target, self._set(target, "particle_qd", values, mask, indices), WRITTEN)
+        self._set(target, "particle_qd", values, mask, indices, WRITTEN)
 
     def get_particle_inv_masses(self, source: Model) -> Any:
         """(count, particle_count) of `wp.float32` [1/kg]. Zero where the asset's own pins hold a particle fast."""
@@ -58,8 +59,8 @@ class _ParticleView(View):
 
     def set_nodal_state(self, target: Model | State, values: Any, *, mask: Any = None, indices: Any = None) -> None:
         """Positions and velocities at once, in the form of `get_nodal_state`."""
-        names, rows = ["particle_q", "particle_qd"], self._rows(mask, indices)
-        self._place(kernels.scatter_nodal, target, names, kernels.vec6, values, rows)
+        names, rows = ["particle_q", "particle_qd", "pin_target"], self._rows(mask, indices)
+        self._write(kernels.place_nodal, target, names, values, kernels.vec6, rows, WRITTEN | AIMED)
 
     def get_mean_positions(self, source: Model | State) -> Any:
         """The plain mean over each object's particles, (count,) of `wp.vec3` [m]. The objects may differ in size."""
@@ -81,13 +82,6 @@ class _ParticleView(View):
         means = self._buffer(source, f"mean {name}", [array], (self.count,), wp.vec3)
         wp.launch(kernels.average, self.count, [array, elements.starts, elements.sizes], [means], device=self.device)
         return means
-
-    def _place(self, kernel: Any, target: Arrays, names: list[str], dtype: Any, values: Any, rows: Rows) -> None:
-        """Write positions, and take the pins' targets along."""
-        pin_targets = self._array(target, "pin_target")
-        self._scatter(kernel, target, names, dtype, values, rows)
-        self._copy(rows, target.particle_q, self._elements["particle"], pin_targets, self._elements["vertex"])
-        self._mark(target, rows, WRITTEN | AIMED)
 
 
 class DeformableSurfaceView(_ParticleView):
@@ -119,11 +113,10 @@ class DeformableCurveView(View):
     def set_body_transforms(self, target: Model | State, values: Any, *, mask: Any = None, indices: Any = None) -> None:
         """Segments stay joined: where their ends disagree, the vertex goes between them. Pins then hold there."""
         pin_targets, vertices = self._array(target, "pin_target"), self._elements["vertex"]
-        rows = self._set(target, "body_q", values, mask, indices)
+        rows = self._set(target, "body_q", values, mask, indices, WRITTEN | AIMED)
         cable = [target.body_q, self.model._body_length, self.model._vertex_sides]
         inputs = [*rows, vertices.sizes, *cable, vertices.starts]
         wp.launch(kernels.aim_at_segments, (len(rows[1]), vertices.most), inputs, [pin_targets], device=self.device)
-        self._mark(target, rows, WRITTEN | AIMED)
 
     def get_body_velocities(self, source: Model | State) -> Any:
         """(count, body_count) of `wp.spatial_vector`: linear [m/s], then angular [rad/s], in the world's axes."""
@@ -131,7 +124,7 @@ class DeformableCurveView(View):
 
     def set_body_velocities(self, target: Model | State, values: Any, *, mask: Any = None, indices: Any = None) -> None:
         """In the form of `get_body_velocities`."""
-        self._mark(target, self._set(target, "body_qd", values, mask, indices), WRITTEN)
+        self._set(target, "body_qd", values, mask, indices, WRITTEN)
 
     def transform_segment_pose(self, segment_pose: Any, pos: Any = None, quat: Any = None) -> Any:
         """A new array of (rows, body_count) poses, each row turned about its mean position and then shifted.

@@ -1,4 +1,8 @@
-"""The kernels of the views. Those that write take a `mask` over the view's rows, and the rows' `indices`."""
+"""The kernels of the views.
+
+Those that write take a `mask` over the view's rows and the rows' `indices`, and set `bits` in the `marks` of the
+`objects` that they wrote. Each does so by itself: a shared function would run again in the backward pass.
+"""
 
 from typing import Any
 
@@ -19,50 +23,104 @@ def _row(mask: wp.array[bool], indices: wp.array[int], k: int):
 
 
 @wp.kernel
-def gather(source: wp.array[Any], starts: wp.array[int], rows: wp.array2d[Any]):
+def _gather(source: wp.array[Any], starts: wp.array[int], rows: wp.array2d[Any]):
     row, i = wp.tid()
     rows[row, i] = source[starts[row] + i]
 
 
 @wp.kernel
-def scatter(
-    mask: wp.array[bool], indices: wp.array[int], values: wp.array2d[Any], starts: wp.array[int], target: wp.array[Any]
-):
-    k, i = wp.tid()
-    row = _row(mask, indices, k)
-    if row >= 0:
-        target[starts[row] + i] = values[k, i]
-
-
-@wp.kernel
-def copy(
+def _scatter(
     mask: wp.array[bool],
     indices: wp.array[int],
-    sizes: wp.array[int],
-    source: wp.array[Any],
-    source_starts: wp.array[int],
+    objects: wp.array[int],
+    bits: int,
+    marks: wp.array[int],
+    values: wp.array2d[Any],
     starts: wp.array[int],
     target: wp.array[Any],
 ):
     k, i = wp.tid()
     row = _row(mask, indices, k)
-    if row >= 0 and i < sizes[wp.max(row, 0)]:
-        target[starts[row] + i] = source[source_starts[row] + i]
+    if row >= 0:
+        target[starts[row] + i] = values[k, i]
+        if i == 0 and objects[row] < marks.shape[0]:
+            marks[objects[row]] = marks[objects[row]] | bits
 
 
-# Declared at once, since each one that a launch added would compile the module again.
-wp.overload(gather, {"source": wp.array[wp.int32], "rows": wp.array2d[wp.int32]})
-for _dtype in (wp.float32, wp.vec3, wp.transform, wp.spatial_vector):
-    wp.overload(gather, {"source": wp.array[_dtype], "rows": wp.array2d[_dtype]})
-    wp.overload(scatter, {"values": wp.array2d[_dtype], "target": wp.array[_dtype]})
-    wp.overload(copy, {"source": wp.array[_dtype], "target": wp.array[_dtype]})
+@wp.kernel
+def place(
+    mask: wp.array[bool],
+    indices: wp.array[int],
+    objects: wp.array[int],
+    bits: int,
+    marks: wp.array[int],
+    values: wp.array2d[wp.vec3],
+    starts: wp.array[int],
+    pin_starts: wp.array[int],
+    positions: wp.array[wp.vec3],
+    pin_targets: wp.array[wp.vec3],
+):
+    k, i = wp.tid()
+    row = _row(mask, indices, k)
+    if row >= 0:
+        positions[starts[row] + i] = values[k, i]
+        pin_targets[pin_starts[row] + i] = values[k, i]
+        if i == 0 and objects[row] < marks.shape[0]:
+            marks[objects[row]] = marks[objects[row]] | bits
 
 
-@wp.kernel(enable_backward=False)
-def mark(mask: wp.array[bool], indices: wp.array[int], objects: wp.array[int], bits: int, marks: wp.array[int]):
-    row = _row(mask, indices, wp.tid())
-    if row >= 0 and objects[wp.max(row, 0)] < marks.shape[0]:
-        marks[objects[row]] = marks[objects[row]] | bits
+@wp.kernel
+def place_nodal(
+    mask: wp.array[bool],
+    indices: wp.array[int],
+    objects: wp.array[int],
+    bits: int,
+    marks: wp.array[int],
+    values: wp.array2d[vec6],
+    starts: wp.array[int],
+    pin_starts: wp.array[int],
+    positions: wp.array[wp.vec3],
+    velocities: wp.array[wp.vec3],
+    pin_targets: wp.array[wp.vec3],
+):
+    k, i = wp.tid()
+    row = _row(mask, indices, k)
+    if row >= 0:
+        both = values[k, i]
+        position = wp.vec3(both[0], both[1], both[2])
+        positions[starts[row] + i] = position
+        pin_targets[pin_starts[row] + i] = position
+        velocities[starts[row] + i] = wp.vec3(both[3], both[4], both[5])
+        if i == 0 and objects[row] < marks.shape[0]:
+            marks[objects[row]] = marks[objects[row]] | bits
+
+
+@wp.kernel
+def _copy(
+    mask: wp.array[bool],
+    indices: wp.array[int],
+    objects: wp.array[int],
+    bits: int,
+    marks: wp.array[int],
+    source: wp.array[Any],
+    starts: wp.array[int],
+    sizes: wp.array[int],
+    target: wp.array[Any],
+):
+    k, i = wp.tid()
+    row = _row(mask, indices, k)
+    if row >= 0:
+        if i < sizes[row]:
+            target[starts[row] + i] = source[starts[row] + i]
+        if i == 0 and objects[row] < marks.shape[0]:
+            marks[objects[row]] = marks[objects[row]] | bits
+
+
+# By dtype. Left generic, each would compile the module again for each new dtype, and infer types at every launch.
+_REALS = (wp.float32, wp.vec3, wp.transform, wp.spatial_vector)
+GATHER = {t: wp.overload(_gather, {"source": wp.array[t], "rows": wp.array2d[t]}) for t in (*_REALS, wp.int32)}
+SCATTER = {t: wp.overload(_scatter, {"values": wp.array2d[t], "target": wp.array[t]}) for t in _REALS}
+COPY = {t: wp.overload(_copy, {"source": wp.array[t], "target": wp.array[t]}) for t in _REALS}
 
 
 @wp.kernel(enable_backward=False)
@@ -101,23 +159,6 @@ def gather_nodal(
     row, i = wp.tid()
     p, v = positions[starts[row] + i], velocities[starts[row] + i]
     rows[row, i] = vec6(p[0], p[1], p[2], v[0], v[1], v[2])
-
-
-@wp.kernel
-def scatter_nodal(
-    mask: wp.array[bool],
-    indices: wp.array[int],
-    values: wp.array2d[vec6],
-    starts: wp.array[int],
-    positions: wp.array[wp.vec3],
-    velocities: wp.array[wp.vec3],
-):
-    k, i = wp.tid()
-    row = _row(mask, indices, k)
-    if row >= 0:
-        both = values[k, i]
-        positions[starts[row] + i] = wp.vec3(both[0], both[1], both[2])
-        velocities[starts[row] + i] = wp.vec3(both[3], both[4], both[5])
 
 
 @wp.kernel

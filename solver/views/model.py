@@ -84,6 +84,7 @@ class Model(Arrays):
         self.particle_inv_mass = self._joined("particle", wp.float32, lambda e: _free(e) / e.asset.vertex_masses)
         """(particles,) [1/kg]. Zero where a pin holds the particle fast from the start."""
         self.particle_flags = self._joined("particle", wp.int32, lambda e: _free(e) * int(ParticleFlags.ACTIVE))
+        self._marks = integers([], self.device)
         self._body_length = self._joined("body", wp.float32, lambda entry: entry.asset.rest_lengths)
         self._vertex_sides = self._joined("vertex", wp.vec2i, _sides)
 

@@ -128,7 +128,7 @@ def _some(labels: list[str]) -> str:
 def _matches(labels: list[str], pattern: Any, who: str) -> list[int]:
     if isinstance(pattern, re.Pattern):
         return [index for index, label in enumerate(labels) if pattern.fullmatch(label)]
-    items = [pattern] if isinstance(pattern, str) else pattern
+    items: Any = [pattern] if isinstance(pattern, str) else pattern
     if not isinstance(items, list | tuple | range | np.ndarray):
         raise TypeError(f"{who}: got {pattern!r} as a pattern; give a glob, a regular expression, or a list")
     if all(isinstance(item, str) for item in items):

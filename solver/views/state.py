@@ -43,6 +43,8 @@ class Arrays:
     """(vertices,) of `wp.float32`: 1 holds a vertex, less pulls it softly, 0 leaves it free."""
     pin_target: Any
     """(vertices,) of `wp.vec3`: where a pin leads, and where a free vertex is [m]."""
+    _marks: Any
+    """For each object of a state, `WRITTEN` and `AIMED`. On the device, so that a replayed graph leaves them too."""
 
 
 class State(Arrays):
@@ -52,7 +54,6 @@ class State(Arrays):
         for name in FIELDS:
             setattr(self, name, wp.clone(getattr(initial, name), requires_grad=requires_grad))
         self.requires_grad = requires_grad
-        # On the device, so that a replayed graph leaves its marks too.
         self._marks = wp.zeros(objects, dtype=wp.int32, device=self.particle_q.device)
 
 

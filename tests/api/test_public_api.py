@@ -107,7 +107,7 @@ def test_a_scene_goes_to_usd_and_comes_back_with_paths_as_labels(tiny, tmp_path)
     dl.save_usd(tmp_path / "first.usda", dl.Scene(assets=assets, colliders=(tiny.floor,)))
     dl.save_usd(str(tmp_path / "second.usdc"), dl.load_usd(tmp_path / "first.usda"))
     scene = dl.load_usd(tmp_path / "second.usdc")
-    assert [asset.name for asset in scene.assets] == ["/World/towel", "/World/toy", "/World/lead"]
+    assert [asset.name for asset in scene.assets] == [f"/World/Assets/{name}" for name in ("towel", "toy", "lead")]
     for ours, read in zip(assets, scene.assets, strict=True):
         assert read.points == pytest.approx(ours.points, abs=1e-6) and read.mass == pytest.approx(ours.mass)
     assert scene.assets[0].pinned.tolist() == [0] and scene.colliders[0].shape == dl.Plane()
