@@ -8,10 +8,12 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..model import geometry
+from ..model.arrays import Floats
 from ..model.cloth import Cloth
+from ..model.errors import InputError
 from ..model.scene import Scene
 from ..model.surfaces import signed_distance
-from . import cloth_modifier, meshes, playback, run_properties, stack, surroundings
+from . import assets, cloth_modifier, meshes, playback, run_properties, stack, surroundings
 from .cloth_values import ClothValues
 from .sampling import Recording
 from .si_mapping import si_values
@@ -77,6 +79,26 @@ def remove(obj: Any) -> None:
     for name in (cloth_modifier.PIN_GROUP, cloth_modifier.BENDING_GROUP):
         if name in obj.vertex_groups and name not in (obj.drapelab.pin_group, obj.drapelab.hem_group):
             obj.vertex_groups.remove(obj.vertex_groups[name])
+
+
+def simulated(obj: Any, depsgraph: Any) -> Floats:
+    """The asset's vertices in the world, where the Cloth modifier has them at this frame."""
+    link, modifiers = assets.link(obj, depsgraph), list(obj.modifiers)
+    place = next(index for index, each in enumerate(modifiers) if each.type == "CLOTH")
+    after = [each for each in modifiers[place + 1 :] if each.show_viewport and each.type != "COLLISION"]
+    if after and not modifiers[place].point_cache.is_baked:
+        raise InputError(
+            f"{obj.name}: {after[0].name} hides the simulated mesh; bake the Cloth modifier in the Physics tab first"
+        )
+    for modifier in after:
+        modifier.show_viewport = False
+    try:
+        depsgraph.update()
+        points = meshes.points(obj.evaluated_get(depsgraph).data)
+    finally:
+        for modifier in after:
+            modifier.show_viewport = True
+    return link.from_object(geometry.transform_points(meshes.world_matrix(obj, depsgraph), points))
 
 
 def _add(obj: Any, cloth: Cloth, values: ClothValues) -> Any:

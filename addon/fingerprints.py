@@ -17,7 +17,7 @@ _OBJECT = (*_TRANSFORM, "delta_location", "delta_rotation_euler", "delta_scale",
 _SETTINGS = ("quality", "self_collision", "floor", "air_density")
 _MOTION_SETTINGS = ("pre_roll", "wind_speed", "wind_heading")
 _NOT_PHYSICAL = {
-    *("rna_type", "name", "version", "show_grain", "curve", "active", "point_cache", "bakes", "panels"),
+    *("rna_type", "name", "version", "edited", "show_grain", "curve", "active", "point_cache", "bakes", "panels"),
     *("node_warnings", "show_expanded", "show_render", "show_on_cage", "show_in_editmode", "use_pin_to_last"),
 }
 _DEEPEST = 4

@@ -63,6 +63,13 @@ class Looks:
         ]
         return hashlib.sha256(repr([values, None if self.faces is None else self.faces.tolist()]).encode()).hexdigest()
 
+    def plain(self) -> "Looks":
+        """The first look without its images, for a shape that has no UV map."""
+        if not self.looks or (first := self.looks[0]) is None:
+            return Looks()
+        values = {name: value for name, value in first.inputs.items() if not isinstance(value, Texture)}
+        return Looks((Look(name=first.name, inputs=values),))
+
 
 def read_looks(prim: Usd.Prim, notes: list[str]) -> Looks:
     looks, faces = [_read(prim, notes)], None
