@@ -8,7 +8,7 @@ from . import console, status
 
 
 def make(args: argparse.Namespace) -> int:
-    material = None if args.material is None else presets.material(args.material)
+    material = None if args.material is None else presets.material(args.material, presets.item(args.preset).kind)
     options = {name: getattr(args, name) for name in ("vertices", "edge_refinement", "count", "seed")}
     assets = write_preset(args.preset, args.out, material=material, **options)
     first = assets[0]

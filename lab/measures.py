@@ -30,8 +30,8 @@ _ON_SURFACE = 1e-6
 """A vertex less deep than this [m] is on a collider, not in it."""
 _ALONG = np.linspace(0, 1, 9)[:, None]
 """Where a cable's segments are tried against a collider, which may be thinner than they are long."""
-_CELLS_THROUGH = 4
-"""With fewer tetrahedra through its depth, a bar is over a tenth too stiff in bending."""
+_CELLS_THROUGH = 6
+"""With fewer tetrahedra through its depth, a bar is over a tenth too stiff in bending: by half at two."""
 
 
 def of_asset(asset: Asset) -> Measures:
@@ -50,9 +50,6 @@ def of_asset(asset: Asset) -> Measures:
         "bending_length_m": length,
         "edge_over_bending_length": asset.edge_length / length if length else None,
     }
-
-
-of_cloth = of_asset
 
 
 def of_state(asset: Asset, points: Floats, velocities: Floats, colliders: list[Collider]) -> Measures:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..model import geometry
 from ..model.arrays import Floats
 from ..model.colliders import Collider
 from ..model.engine import Simulation
@@ -15,14 +16,13 @@ from .measures import Measures
 from .rigs import Press
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Reading:
     """At the end of a stage."""
 
     travel: float
     """Of the plate [m]."""
-    height: float
-    """Of the volume [m]."""
+    points: Floats
     force: float | None
     """On the plate [N], if the engine tells it."""
 
@@ -36,24 +36,36 @@ def read(press: Press, frame: int, simulation: Simulation, readings: list[Readin
     ended_early = stage == len(press.frames) - 1 and diagnostics.balanced and frame > press.arrival
     if (frame == press.frames[stage] or ended_early) and not diagnostics.stopped:
         force = None if diagnostics.contact_forces is None else float(diagnostics.contact_forces[0, 2])
-        readings.append(Reading(float(press.travel[stage]), float(np.ptp(simulation.positions(0)[:, 2])), force))
+        readings.append(Reading(float(press.travel[stage]), np.array(simulation.positions(0)), force))
 
 
 def figures(volume: Volume, points: Floats, start: Collider, end: Collider, readings: Sequence[Reading]) -> Measures:
     """`start` and `end` are the plate. A force is given only for the travel at which it was read."""
-    travel, height = float(start.pose[2, 3] - end.pose[2, 3]), float(np.ptp(volume.points[:, 2]))
+    travel, height = float(start.pose[2, 3] - end.pose[2, 3]), _height(volume, volume.points)
     before, after = (shadow.area(shape, volume.triangles) for shape in (volume.points, points))
-    stiffness = None
-    if readings and readings[0].force is not None and readings[0].height < height:
-        stiffness = readings[0].force / (height - readings[0].height)
+    stiffness = modulus = None
+    if readings and (force := readings[0].force) and (loss := height - _height(volume, readings[0].points)) > 0:
+        # Mean stress over mean strain. By the divergence theorem, times the volume they are force times height, and
+        # the fall of the surface over its shadow. Between smooth plates their ratio is E, whatever the shape.
+        falls = (volume.points - readings[0].points)[volume.triangles, 2].mean(axis=1)
+        stiffness = force / loss
+        modulus = force * height / float(falls @ geometry.area_vectors(volume.points, volume.triangles)[:, 2])
     return {
         "travel_m": travel,
         "force_N": next((each.force for each in readings if math.isclose(each.travel, travel)), None),
         "stiffness_N_m": stiffness,
-        "apparent_modulus_Pa": None if stiffness is None else stiffness * height**2 / volume.rest_volume,
+        "apparent_modulus_Pa": modulus,
         "bulge": math.sqrt(after / before) - 1,
-        "height_kept": float(np.ptp(points[:, 2])) / height,
+        "height_kept": _height(volume, points) / height,
     }
+
+
+def _height(volume: Volume, points: Floats) -> float:
+    """Between what started on the plate and on the floor, by area: some vertices sink further into contact."""
+    start = volume.points[:, 2]
+    areas = geometry.vertex_areas(volume.points * (1, 1, 0), volume.triangles)
+    top, bottom = (np.abs(start - end) < 1e-4 * np.ptp(start) for end in (start.max(), start.min()))
+    return float(np.average(points[top, 2], weights=areas[top]) - np.average(points[bottom, 2], weights=areas[bottom]))
 
 
 def series(readings: Sequence[Reading]) -> dict[str, list[float]]:

@@ -42,9 +42,6 @@ def validate(asset: Asset) -> None:
                 _check_fittings(asset)
 
 
-validate_cloth = validate
-
-
 def validate_scene(scene: Scene) -> None:
     """As `validate`, for each asset and attachment, and the scene's own values."""
     if not scene.assets:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..model import limits
 from ..model.atomic import write_text
 from ..model.errors import InputError, nearest_hint
 from ..model.materials import CableMaterial, Fabric, Material, VolumeMaterial, quantities
@@ -104,6 +105,7 @@ def parse_preset(name: str, table: Mapping[str, Any], path: Path | None = None) 
 
 
 def read_preset(path: Path) -> Preset:
+    limits.require_file(path, text=True)
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
