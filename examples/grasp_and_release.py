@@ -11,7 +11,7 @@ cloths = dl.DeformableSurfaceView(model, "cloth")
 
 
 def share_on_the_floor(world):
-    return -solver.diagnostics(world).contact_forces[0, 2] / (cloth.mass * 9.81)
+    return abs(solver.diagnostics(world).contact_forces[0, 2]) / (cloth.mass * 9.81)
 
 
 grip = np.zeros((1, cloths.vertex_count))

@@ -128,11 +128,11 @@ def _some(labels: list[str]) -> str:
 def _matches(labels: list[str], pattern: Any, who: str) -> list[int]:
     if isinstance(pattern, re.Pattern):
         return [index for index, label in enumerate(labels) if pattern.fullmatch(label)]
-    items: Any = [pattern] if isinstance(pattern, str) else pattern
+    items = [pattern] if isinstance(pattern, str) else pattern
     if not isinstance(items, list | tuple | range | np.ndarray):
         raise TypeError(f"{who}: got {pattern!r} as a pattern; give a glob, a regular expression, or a list")
     if all(isinstance(item, str) for item in items):
-        return [index for index, label in enumerate(labels) if any(fnmatchcase(label, glob) for glob in items)]
+        return [index for index, label in enumerate(labels) if any(fnmatchcase(label, str(glob)) for glob in items)]
     indices = whole_numbers(items, who)
     if indices != sorted(set(indices)) or indices[0] < 0 or indices[-1] >= len(labels):
         raise InputError(f"{who}: got the indices {indices}; give unique, ascending ones in [0, {len(labels)})")

@@ -50,6 +50,20 @@ def test_one_world_grasps_moves_and_releases(tiny, kind):
     )
 
 
+@pytest.mark.parametrize("kind", VIEWS)
+def test_a_reset_gives_back_the_pins_that_were_released(tiny, kind):
+    asset = dl.pinned(getattr(tiny, kind)(), [0, 1])
+    solver, state, view = start(asset)
+    view.set_pin_weights(state, [[0, 0, 0, 1]], indices=[1])
+    solver.step(state)
+    expected = points(solver, 0)
+    assert points(solver, 1)[1, 2] < -0.001
+    solver.step(state)
+    view.reset(state, indices=[1])
+    solver.step(state)
+    assert points(solver, 1) == pytest.approx(expected, abs=1e-9)
+
+
 def test_a_target_that_follows_a_write_of_positions_leads_from_there(tiny):
     solver, state, view = start(dl.pinned(tiny.cloth(), [0, 1]))
     home = view.get_particle_positions(solver.model).numpy()
