@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..model.engine import Diagnostics
-from .measures import Measures
+from .measures import REST_SPEED, Measures
 
 Checks = dict[str, bool | None]
 
@@ -12,7 +12,7 @@ CRITERIA = {
     "stretch_p99_max": 1.10,
     "stretch_max": 1.60,
     "penetration_max": 0.005,
-    "rest_speed_max_m_s": 0.1,
+    "rest_speed_max_m_s": REST_SPEED,
     "mass_error_max": 0.001,
 }
 _MAY_MOVE = ("hang", "scene")

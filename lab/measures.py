@@ -24,6 +24,8 @@ Measures = dict[str, float | None]
 
 COARSE_MESH = 1.0
 """Edge length over bending length. Folds have a radius near the bending length, so longer edges cannot follow them."""
+REST_SPEED = 0.1
+"""[m/s]"""
 _TELLING_ANGLES = (2.0, 80.0)
 """Chord angles [°] beyond which half a degree changes the implied rigidity by a tenth or more."""
 _ON_SURFACE = 1e-6
@@ -189,6 +191,9 @@ def warnings(rig: Rig, measures: Measures, asset: int = 0) -> list[str]:
         )
     if rig.overhang is not None and (angle := measures.get("chord_angle_deg")) is not None:
         found += _cantilever_warnings(piece, rig.overhang, angle)
+    swings = rig.scenario == "hang" and rig.scene.settle and not isinstance(piece, Cloth)
+    if swings and (speed := measures.get("max_speed_m_s") or 0) >= REST_SPEED:
+        found.append(f"it still swings at {speed:.2f} m/s, so its figures are not final; more frames may settle it")
     return found
 
 

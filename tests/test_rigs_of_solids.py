@@ -110,6 +110,12 @@ def test_the_elastica_with_a_tip_mass_meets_beam_theory_and_is_inverted():
         assert elastica.load_for(elastica.chord_angle(load, mass, arm), mass, arm) == pytest.approx(load, rel=1e-3)
 
 
+def test_a_hanging_cable_that_still_swings_is_warned_of():
+    rig = rigs.hang(ROPE, STILL)
+    assert measures.warnings(rig, {"max_speed_m_s": 0.09}) == []
+    assert "still swings at 0.11 m/s" in measures.warnings(rig, {"max_speed_m_s": 0.11})[0]
+
+
 def test_a_toppled_volume_keeps_its_height_and_a_slumped_one_does_not():
     rig = rigs.build(BAR, "drop", STILL)
     assert assess(rig, TURN.apply(BAR.points) + 1).measures["height_kept"] == pytest.approx(1)
