@@ -241,7 +241,7 @@ class MujocoSimulation:
         own_flexes = self.model.flex_priority == 0
         return Diagnostics(
             masses=tuple(float(self.model.body_mass[bodies].sum()) for bodies in self._bodies),
-            self_contact=bool(self.model.flex_selfcollide[own_flexes].all()),
+            self_contact=bool(self.model.flex_selfcollide[own_flexes].all() and (self.model.flex_contype <= 1).all()),
             balanced=self._balanced and not self._failures,
             stopped=bool(self._failures),
             failures=self._failures,

@@ -131,10 +131,23 @@ def test_a_soft_pin_has_its_stiffness_and_an_attachment_its_own():
     spring = Attachment(
         first=Sites(asset=0, vertices=np.array([[1, 2]])), second=Sites(asset=1, vertices=np.array([[0]])), stiffness=20
     )
-    apart = [replace(cable, collides=False) for cable in (upper, lower)]
-    ends = play(*apart, attachments=(spring,), gravity=(G, 0, 0)).positions
+    ends = play(upper, lower, attachments=(spring,), gravity=(G, 0, 0)).positions
     assert ends[0][0, 0] == pytest.approx(2 * lower.mass * G / 50, rel=0.01)
     assert ends[1][0, 0] - ends[0][1:, 0].mean() == pytest.approx(lower.mass * G / 20, rel=0.01)
+
+
+def test_welded_curves_hang_from_one_another_and_come_to_rest():
+    points = np.array([[0, 0, 0], [1, 0, 0], [2, 0, 0], [2, 0, 0], [2, 1, 0], [2, 2, 0]]) / 10
+    joined = replace(cord(5), points=points, rest_points=points, counts=(3, 3), welds=np.array([[2, 3]]))
+    result = play(joined)
+    assert result.diagnostics.balanced and not result.diagnostics.self_contact
+    assert result.positions[0][[3, 5]] == pytest.approx(result.positions[0][2] - [[0, 0, 0], [0, 0, 0.2]], abs=1e-3)
+
+
+@pytest.mark.slow
+def test_a_cable_without_bending_hangs_straight_down_and_mujoco_does_not_complain():
+    result = play(cord(5, held=[0], material=replace(CORD, bend_stiffness=0)))
+    assert result.positions[0][-1] == pytest.approx([0, 0, -0.2], abs=1e-3) and not result.diagnostics.notes
 
 
 def test_pins_follow_their_targets():

@@ -56,7 +56,7 @@ def _play(prim: Usd.Prim, frames: Iterable[Floats], used: Ints | None) -> None:
         local[slice(None) if used is None else used] = geometry.transform_points(
             np.linalg.inv(units.world(prim, code)), world
         )
-        stored = local.astype(np.float32)
+        stored = local.astype(np.float32).astype(np.float64)
         shape.GetPointsAttr().Set(vectors(stored), code)
         shape.GetExtentAttr().Set(vectors(np.array([stored.min(axis=0) - reach, stored.max(axis=0) + reach])), code)
     # These belong to the final shape. Without them a viewer works out its own for each frame.

@@ -60,7 +60,7 @@ def model(scene: Scene, name: str, looks: Sequence[Look] = ()) -> Model:
     step = timestep(scene)
     # A contact's stiffness goes with the mass of one vertex, so it must be as hard as MuJoCo allows.
     draft = Draft(contact={"solref": (2 * step, 1), "solimp": (0.999, 0.9999, 0.0001)})
-    vertices, twists = [], {}
+    vertices, twists, flexes = [], {}, []
     for index, asset in enumerate(scene.assets):
         vertices.append(add_vertices(draft, asset))
         earlier = len(draft.sections["deformable"])
@@ -69,10 +69,11 @@ def model(scene: Scene, name: str, looks: Sequence[Look] = ()) -> Model:
             stiffen_cable_clamps(draft, asset, vertices[-1])
         else:
             _add_flex(draft, asset, vertices[-1], scene.self_collision)
+        flexes.append(draft.sections["deformable"][earlier:])
         if looks:
-            _dress(draft, draft.sections["deformable"][earlier:], asset, looks[index])
+            _dress(draft, flexes[-1], asset, looks[index])
         draft.notes += [f"{asset.name}: {note}" for note in _approximations(asset)]
-    add_attachments(draft, scene, vertices)
+    add_attachments(draft, scene, vertices, flexes)
     frictions = [asset.material.friction for asset in scene.assets]
     if scene.colliders and len(set(frictions)) > 1:
         draft.notes.append("on the colliders, all assets have the mean of their friction coefficients")
@@ -135,6 +136,7 @@ def _add_flex(draft: Draft, asset: Cloth | Volume, vertices: Vertices, self_coll
         radius=asset.clearance,
         body=" ".join(vertices.names),
         element=elements,
+        flatskin="true" if isinstance(asset, Volume) else None,
     )
     collision = {"selfcollide": "auto" if self_collision else "none"}
     add(flex, "contact", friction=asset.material.friction, **collision, **draft.contact)
@@ -192,6 +194,8 @@ def _approximations(asset: Asset) -> list[str]:
         notes = shell.approximations(asset, keeps_shear=True)
         if asset.material.poissons_ratio:
             notes.append("its Poisson's ratio is 0, which keeps its bending true; it does not narrow when stretched")
+        if asset.edge_length > asset.material.bending_length:
+            notes.append("its edges are longer than its bending length, so it folds less than it should; refine it")
         if asset.flat_rest and shell.is_curved(asset):
             notes.append("it keeps the curvature of its rest shape, although it is marked to lie flat")
         return notes

@@ -70,8 +70,8 @@ def add_collider(draft: Draft, collider: Collider, friction: float) -> str:
 def _add_surface(draft: Draft, label: str, mesh: TriangleMesh, contact: dict, **vertices: object) -> None:
     form = {"dim": 2, "radius": _SKIN, "element": mesh.triangles, "flatskin": "true", "rgba": _GREY}
     flex = add(draft.sections["deformable"], "flex", name=label, **form, **vertices)
-    # It meets the assets, which are of type 1, and no other such surface.
-    add(flex, "contact", selfcollide="none", contype=0, **contact)
+    # It meets assets of every type, and no other such surface.
+    add(flex, "contact", selfcollide="none", contype=0, conaffinity=2**31 - 1, **contact)
 
 
 def _is_convex(mesh: TriangleMesh) -> bool:

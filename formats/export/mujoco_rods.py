@@ -9,6 +9,8 @@ from ...model.cable import Cable
 from .mujoco_vertices import Vertices
 from .mujoco_xml import Draft, add
 
+_LIMP = 1e-3
+"""[Pa]"""
 _CLAMP = 1e4
 """How much stiffer a clamp is in twist than one segment."""
 
@@ -22,7 +24,7 @@ def add_rods(draft: Draft, cable: Cable, vertices: Vertices, self_collision: boo
     for number, curve in enumerate(cable.curves):
         name = vertices.label if len(cable.curves) == 1 else f"{vertices.label}_curve{number}"
         segments = np.flatnonzero(np.isin(cable.edges[:, 0], curve))
-        elastic = bending > 0 and len(segments) > 1
+        elastic = len(segments) > 1
         if elastic and not cable.closed:
             angles = _twist_angles(cable.points[curve], now[segments], at_rest[segments[0]])
             for place, (segment, angle) in enumerate(zip(segments, angles, strict=True)):
@@ -55,9 +57,9 @@ def add_rods(draft: Draft, cable: Cable, vertices: Vertices, self_collision: boo
         collision = {"selfcollide": "auto" if apart else "none", "contype": mask, "conaffinity": mask}
         add(flex, "contact", friction=material.friction, **collision, **draft.contact)
         if elastic:
-            # A shear modulus of zero would stand for the isotropic one.
+            # A modulus of zero would switch the rod off, and a shear modulus of zero would stand for the isotropic one.
             young, shear = bending / material.second_moment, twisting / (2 * material.second_moment)
-            add(flex, "elasticity", young=young, shear=max(shear, 1e-9 * young), damping=material.damping)
+            add(flex, "elasticity", young=max(young, _LIMP), shear=max(shear, _LIMP), damping=material.damping)
     # A rod does not resist stretch by itself. An edge constraint would, but not with a stiffness in newtons.
     for ends, length in zip(cable.edges, lengths, strict=True):
         spring = {"stiffness": axial / length, "damping": material.damping * axial / length, "springlength": length}

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from xml.etree.ElementTree import Element
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -18,7 +19,7 @@ from .mujoco_xml import Draft, add
 _Terms = Iterable[tuple[Vertices, int, float]]
 
 
-def add_attachments(draft: Draft, scene: Scene, vertices: Sequence[Vertices]) -> None:
+def add_attachments(draft: Draft, scene: Scene, vertices: Sequence[Vertices], flexes: Sequence[list[Element]]) -> None:
     """Those of the scene, and the welds within each cable."""
     welds = [
         Attachment(
@@ -27,6 +28,7 @@ def add_attachments(draft: Draft, scene: Scene, vertices: Sequence[Vertices]) ->
         for k, cable in enumerate(scene.assets)
         if isinstance(cable, Cable) and cable.welds is not None and len(cable.welds)
     ]
+    _part_joined(draft, scene, (*scene.attachments, *welds), flexes)
     for attachment in (*scene.attachments, *welds):
         sides = (attachment.first, attachment.second)
         assets = [scene.assets[side.asset] for side in sides]
@@ -40,6 +42,29 @@ def add_attachments(draft: Draft, scene: Scene, vertices: Sequence[Vertices]) ->
                 weights = np.full(len(indices), 1 / len(indices)) if side.weights is None else side.weights[site]
                 terms += [(vertices[side.asset], index, sign * w) for index, w in zip(indices, weights, strict=True)]
             _add_spring(draft, terms, np.zeros(3), stiffness, attachment.damping)
+
+
+def _part_joined(
+    draft: Draft, scene: Scene, attachments: Sequence[Attachment], flexes: Sequence[list[Element]]
+) -> None:
+    """Flexes overlap where they are joined, and MuJoCo can switch off their contact only as a whole."""
+    joined: dict[Element, str] = {}
+    for attachment in attachments:
+        ends = []
+        for side in (attachment.first, attachment.second):
+            asset = scene.assets[side.asset]
+            limits = np.cumsum(asset.counts[:-1]) if isinstance(asset, Cable) else np.zeros(0)
+            ends.append([flexes[side.asset][k] for k in np.searchsorted(limits, side.vertices[:, 0], side="right")])
+            joined |= dict.fromkeys(ends[-1], asset.name)
+        for first, second in zip(*ends, strict=True):
+            if first is second:
+                first[0].set("selfcollide", "none")
+    for number, (flex, name) in enumerate(joined.items()):
+        # Each has a type of its own, and still meets type 1, which everything else has.
+        own = 1 << (30 - number % 24)
+        if flex[0].get("contype") != "0":
+            flex[0].attrib |= {"contype": str(own), "conaffinity": str(own | 1)}
+        draft.notes.append(f"{name}: parts that have attachments do not collide with one another")
 
 
 def stiffen_cable_clamps(draft: Draft, cable: Cable, vertices: Vertices) -> None:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from pxr import Sdf, Tf, Usd, UsdGeom, UsdPhysics
@@ -24,7 +25,7 @@ from .source import Exported, Source
 from .triangles import set_integers, simulated_mesh
 
 _Types = Sdf.ValueTypeNames
-_Made = Usd.Prim | Chain | None
+_Made: TypeAlias = Usd.Prim | Chain | None
 """What stands for an asset: its simulated mesh, its new chain, or nothing for a chain of the file's own."""
 _HIGHEST_RATIO = 0.49
 
@@ -50,10 +51,10 @@ def _add_asset(
     physx: PhysxStage, piece: Piece, asset: Asset, earlier: list[Usd.Prim], geometries: list[Sdf.Path], notes: list[str]
 ) -> _Made:
     prim, name = physx.prim(str(piece.geometry_path)), Tf.MakeValidIdentifier(piece.name)
-    if isinstance(asset, Cable) and piece.prim_path != piece.geometry_path:
-        if any(part.HasAPI(UsdPhysics.RigidBodyAPI) for part in Usd.PrimRange(physx.prim(piece.prim_path))):
-            notes.append("it is a chain of rigid bodies already, and keeps its own joints, pins and stiffness")
-            return None
+    parts = Usd.PrimRange(physx.prim(piece.prim_path))
+    if isinstance(asset, Cable) and any(part.HasAPI(UsdPhysics.RigidBodyAPI) for part in parts):
+        notes.append("it is a chain of rigid bodies already, and keeps its own joints, pins and stiffness")
+        return None
     holders = _take_over_attachments(physx, prim, piece, earlier)
     notes += _approximations(asset, bool(holders))
     if isinstance(asset, Cable):
@@ -85,7 +86,8 @@ def _take_over_attachments(
         omni = attachment.GetTypeName().startswith("Omni")
         prefix, indices = ("omniphysics", "vtxIndicesSrc0") if omni else ("physics", "indices0")
         relations = (attachment.GetRelationship(f"{prefix}:src{side}") for side in (0, 1))
-        first, second = (relation.GetForwardedTargets() if relation else [] for relation in relations)
+        ends: list[list[Sdf.Path]] = [relation.GetForwardedTargets() if relation else [] for relation in relations]
+        first, second = ends
         if not own & set(first) or authored(attachment, f"{prefix}:attachmentEnabled", physx.units.start) is False:
             continue
         ancestors = lineage(physx.stage.GetPrimAtPath(second[0])) if second else ()

@@ -51,7 +51,7 @@ def add_chain(physx: PhysxStage, cable: Cable, curve: Usd.Prim, name: str, holde
     for segment in clamps:
         holder = holders.get(int(cable.edges[segment, 0]))
         tie(physx, "PhysicsFixedJoint", root, holder, chain.links[segment], poses[segment, :3, 3])
-    for vertex in np.setdiff1d(cable.pinned, cable.edges[clamps]):
+    for vertex in np.setdiff1d(cable.pinned, cable.edges[clamps]).tolist():
         tie(physx, "PhysicsSphericalJoint", root, holders.get(vertex), chain.link_at(vertex), cable.points[vertex])
     for first, second in () if cable.welds is None else cable.welds:
         tie(physx, "PhysicsFixedJoint", root, chain.link_at(first), chain.link_at(second), cable.points[first])

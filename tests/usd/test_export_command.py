@@ -98,3 +98,13 @@ def test_an_animation_plays_the_frames_over_the_draped_file(sample, tmp_path, co
     assert complaints(path) == []
     with pytest.raises(InputError, match="would overwrite"):
         write_animation(tmp_path / "draped.usdc", {piece.prim_path: frames}, 30)
+
+
+def test_a_test_in_mujoco_exports_and_animates_its_result(command):
+    pytest.importorskip("mujoco")
+    write_preset("napkin", "napkin.usdc", vertices=100)
+    done = command("test", "napkin.usdc", "--engine", "mujoco", "--frames", 36, "--export", "mujoco", "--animation")
+    (piece,) = done.report()["pieces"]
+    assert done.status == 0 and piece["engine"] == "mujoco" and piece["checks"].get("solver") is None
+    assert 0.2 < piece["drape_coefficient"] < 0.9
+    assert {"draped.xml", "animation.usdc"} <= {path.name for path in Path("drapelab_out").iterdir()}

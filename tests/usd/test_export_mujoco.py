@@ -66,6 +66,7 @@ def test_every_kind_arrives_with_its_shape_and_mass_and_steps(load, sample, kind
     assert np.abs(points - asset.points).max() < 2 * asset.size
 
 
+@pytest.mark.slow
 def test_a_towel_at_rest_on_its_rail_stays_there(load):
     rail = Collider(name="rail", shape=Capsule(0.03, 0.6), pose=turned(90, 0.6, (1, 0, 0)))
     towel = presets.make("hand_towel", vertices=250).moved(translation(0, 0, 0.635))
@@ -76,6 +77,7 @@ def test_a_towel_at_rest_on_its_rail_stays_there(load):
     assert np.sqrt(np.mean(drift**2)) < 0.02 * np.ptp(towel.rest_points, axis=0).max()
 
 
+@pytest.mark.slow
 def test_a_draped_napkin_unfolds_without_gravity(load):
     napkin = presets.make("napkin", material="denim", vertices=100)
     rig = rigs.build(napkin, "drape", rigs.Conditions())
@@ -123,3 +125,17 @@ def test_names_stay_text_and_distinct(sample):
     assert ElementTree.fromstring(xml).get("model") == "</mujoco> & é"
     model = mujoco.MjModel.from_xml_string(xml)
     assert model.nflex == 5 and mujoco.mj_id2name(model, mujoco.mjtObj.mjOBJ_FLEX, 0) == 'a_<b>_&_"c"_'
+
+
+def test_the_model_attaches_to_a_robot_with_its_keyframe(load, sample, tmp_path):
+    assets = [sample(kind, draped=True).moved(translation(0, k, 1)) for k, kind in enumerate(("cloth", "cable"))]
+    load(*assets)
+    arm = "<mujoco><worldbody><body pos='5 0 0'><joint/><geom size='0.1'/></body></worldbody></mujoco>"
+    robot, ours = mujoco.MjSpec.from_string(arm), mujoco.MjSpec.from_file(str(tmp_path / "out" / "scene.xml"))
+    for option in ("integrator", "timestep", "cone", "density"):
+        setattr(robot.option, option, getattr(ours.option, option))
+    robot.attach(ours, prefix="soft/", frame=robot.worldbody.add_frame())
+    model = robot.compile()
+    data = mujoco.MjData(model)
+    mujoco.mj_resetDataKeyframe(model, data, model.key("soft/draped").id)
+    assert after(model, data, 0.002) == pytest.approx(np.vstack([asset.points for asset in assets]), abs=1e-3)

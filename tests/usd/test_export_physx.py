@@ -16,6 +16,7 @@ from drapelab.lab import rigs
 from drapelab.model.cable import Plug
 from drapelab.model.colliders import translation
 from drapelab.model.scene import Attachment, Sites
+from drapelab.model.volume import Visual
 from pxr import Sdf, Usd, UsdGeom, UsdPhysics, UsdShade
 from scipy.spatial.transform import Rotation
 
@@ -160,6 +161,14 @@ def test_quads_in_centimetres_become_triangles_in_the_stage_s_units(layer, usda,
     assert list(pins["vtxIndicesSrc0"]) == [3] and list(pins["localPositionsSrc1"][0]) == pytest.approx([0, 0, 100])
 
 
+def test_a_visual_mesh_lies_below_its_body_so_that_it_follows(layer, sample):
+    bar = sample("volume")
+    skin = Visual(rest_points=bar.rest_points, polygons=(np.full(len(bar.triangles), 3), bar.triangles.ravel()))
+    (body,) = having(stage := layer(replace(bar, visual=skin)), "OmniPhysicsDeformableBodyAPI")
+    assert {"TetMesh", "Mesh"} <= {child.GetTypeName() for child in body.GetChildren()}
+    assert body != stage.GetDefaultPrim()
+
+
 def test_a_pin_stays_tied_to_its_rigid_body(layer, usda, mesh):
     hand = """def Xform "Hand" (apiSchemas = ["PhysicsRigidBodyAPI"]) {
         double3 xformOp:translate = (1, 0, 0)
@@ -212,6 +221,7 @@ def test_a_chain_sags_as_the_beam_and_weighs_as_the_cable(layer, sample):
     beam = cable.material.linear_density * 9.81 * (tip - cable.points[1, 0]) ** 4 / (8 * cable.material.rigidities[2])
     assert sag == pytest.approx(beam, rel=0.02)
     plugged = replace(cable, plugs=(Plug(vertex=0, mass=0.01, length=0.02, radius=0.004),))
-    del stage
-    bodies = having(stage := layer(plugged), "PhysicsRigidBodyAPI")
+    stage = layer(plugged)
+    stage.Reload()
+    bodies = having(stage, "PhysicsRigidBodyAPI")
     assert sum(values(body)["mass"] for body in bodies) == pytest.approx(plugged.mass, rel=1e-5)
