@@ -9,6 +9,8 @@ from ..model.errors import InputError
 from .usd_stage import Units, authored, lineage, number, schemas
 
 KIND = "drapelab:kind"
+STORED = "drapelab:simulationMesh"
+"""On a mesh: the TetMesh that fills it, whose points are in the mesh's own space."""
 FAMILIES = {"cloth": "Surface", "volume": "Volume", "cable": "Curves"}
 """The word for each kind in the names of the deformable schemas."""
 

@@ -17,7 +17,7 @@ from .usd_bodies import collides, schema_kind
 from .usd_material import read_cable_material
 from .usd_mesh import MeshData
 from .usd_piece import Piece
-from .usd_shape import place, set_vectors
+from .usd_shape import place, set_vectors, width_of
 from .usd_stage import Units, authored, integers, numbers, set_doubles, set_value
 
 _Types = Sdf.ValueTypeNames
@@ -116,7 +116,7 @@ def set_curves(prim: Usd.Prim, cable: Cable, units: Units) -> None:
 
 def set_width(prim: Usd.Prim, cable: Cable, units: Units) -> None:
     """Have a cable that says nothing of its width drawn as thick as it is."""
-    if not any(authored(prim, name, units.start) for name in ("widths", "primvars:widths")):
+    if not width_of(prim):
         scale = abs(np.linalg.det(units.world(prim)[:3, :3])) ** (1 / 3)
         set_value(prim, "widths", _Types.FloatArray, [float(cable.material.thickness / scale)])
         UsdGeom.BasisCurves(prim).SetWidthsInterpolation("constant")

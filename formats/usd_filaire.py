@@ -101,12 +101,9 @@ def plug_of(body: Usd.Prim, cable: Cable, vertex: int, units: Units) -> Plug | N
     if not 0 < mass < math.inf:
         raise InputError(f"physics:mass of {body.GetPath()} is {mass:g}; set it above 0")
     matrix, outwards = units.world(body), outwards_at(cable, vertex)
-    cache = UsdGeom.BBoxCache(units.start, UsdGeom.Imageable.GetOrderedPurposeTokens(), False, True)
-    box = cache.ComputeUntransformedBound(body).ComputeAlignedRange()
     length = radius = float(cable.rest_lengths.min()) / 2
-    if not box.IsEmpty():
-        corners = geometry.transform_points(matrix, np.array(list(product(*zip(box.min, box.max, strict=True)))))
-        sides = matrix[:3, :3] * np.array(box.GetSize())
+    if len(corners := _corners(body, units)):
+        sides = matrix[:3, :3] * np.ptp(geometry.transform_points(np.linalg.pinv(matrix), corners), axis=0)
         across = np.delete(sides, np.abs(outwards @ geometry.unit(matrix[:3, :3].T).T).argmax(), axis=1)
         radius = math.sqrt(np.linalg.norm(across, axis=0).prod()) / 2 or radius
         length = max(float(((corners - cable.points[vertex]) @ outwards).max()), 0) or length
@@ -116,6 +113,16 @@ def plug_of(body: Usd.Prim, cable: Cable, vertex: int, units: Units) -> Plug | N
             max(2 * float((geometry.transform_points(matrix, centre) - cable.points[vertex]) @ outwards), 0) or length
         )
     return Plug(vertex=vertex, mass=mass * units.kilograms, length=length, radius=radius)
+
+
+def _corners(body: Usd.Prim, units: Units) -> Floats:
+    """Of the boxes around a body's shapes, in the world [m]. USD's own bound of a turned group is too wide."""
+    corners = [np.zeros((0, 3))]
+    for shape in map(UsdGeom.Gprim, Usd.PrimRange(body, Usd.TraverseInstanceProxies())):
+        if shape and (extent := UsdGeom.Boundable.ComputeExtentFromPlugins(shape, units.start)):
+            box = np.array(list(product(*numbers(extent, f"the extent of {shape.GetPath()}", 3).T)))
+            corners.append(geometry.transform_points(units.world(shape.GetPrim()), box))
+    return np.concatenate(corners)
 
 
 def _chain(prim: Usd.Prim, units: Units) -> _Chain:

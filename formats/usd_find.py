@@ -7,12 +7,11 @@ from pxr import Sdf, Usd, UsdGeom
 
 from .. import presets
 from ..model.materials import Material
-from .usd_bodies import deformable_body, group_of, is_switched_off, schema_kind
+from .usd_bodies import STORED, deformable_body, group_of, is_switched_off, schema_kind
 from .usd_engine_material import material_kind
 from .usd_filaire import is_filaire
 from .usd_material import stated_kind
 from .usd_stage import Units, lineage, schemas, targets
-from .usd_volume import STORED
 
 SHAPES = {"Mesh": ("cloth", "volume"), "TetMesh": ("volume",), "BasisCurves": ("cable",)}
 """The kinds that each type of prim can be."""

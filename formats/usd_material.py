@@ -14,9 +14,10 @@ from ..model import geometry
 from ..model.arrays import Floats, Ints
 from ..model.errors import InputError
 from ..model.materials import CableMaterial, Fabric, Material, VolumeMaterial, quantities
-from .usd_bodies import FAMILIES, KIND, schema_kind
+from .usd_bodies import FAMILIES, KIND, STORED, schema_kind
 from .usd_engine_material import EngineMaterial
-from .usd_stage import Units, authored, number, numbers, physics_material, set_value
+from .usd_shape import width_of
+from .usd_stage import Units, authored, number, physics_material, set_value, targets
 
 _FIELDS = quantities(Fabric)
 _REQUIRED = [field.name for field in dataclasses.fields(Fabric) if field.default is dataclasses.MISSING]
@@ -51,7 +52,10 @@ def _holders(prim: Usd.Prim) -> list[Usd.Prim]:
     wrapper = parent.HasAttribute(KIND) or (
         parent.IsA(UsdGeom.Xform)
         and any(name.startswith(("drapelab:", "maillage:")) for name in parent.GetAuthoredPropertyNames())
-        and sum(child.IsA(UsdGeom.Gprim) for child in parent.GetFilteredChildren(Usd.TraverseInstanceProxies())) == 1
+        and all(
+            child == prim or not child.IsA(UsdGeom.Gprim) or child.GetPath() in targets(prim, STORED)
+            for child in parent.GetFilteredChildren(Usd.TraverseInstanceProxies())
+        )
     )
     return [holder for holder in (prim, parent if wrapper else None, physics_material(prim)) if holder]
 
@@ -169,9 +173,8 @@ def read_cable_material(
         values = _overlaid(_preset_values(name, "cable", values, notes), values)
     engine = EngineMaterial(prim, units, notes)
     values = _overlaid(engine.cable(values, length, not stiff()), values)
-    widths = numbers(authored(prim, "widths", units.start), "widths")
-    if "thickness" not in values and len(widths):
-        values["thickness"] = float(widths.mean() * abs(np.linalg.det(units.world(prim))) ** (1 / 3))
+    if "thickness" not in values and (width := width_of(prim)):
+        values["thickness"] = float(width * abs(np.linalg.det(units.world(prim))) ** (1 / 3))
     fields = [("thickness",), ("density",), *(ways for ways, _ in _CABLE_MODES)]
     if lacking := [quantities(CableMaterial)[ways[0]].label for ways in fields if not values.keys() & set(ways)]:
         notes.append(f"not in the file, so Isaac Lab's default is used: {', '.join(lacking)}")

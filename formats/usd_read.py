@@ -33,7 +33,10 @@ class _File:
     path: Path
     units: Units
     links: list[Link]
-    joints: list[Usd.Prim]
+    jointed: set[Sdf.Path]
+    """The rigid bodies that have a joint."""
+    fixed: list[list[Sdf.Path]]
+    """The bodies of each fixed joint."""
     material: Material | None
     material_fits: bool
     """Whether any piece is of the material's kind."""
@@ -57,7 +60,9 @@ def read_usd(path: str | Path, *, material: Material | None = None) -> Document:
         joints = [prim for prim in prims if prim.IsA(UsdPhysics.Joint)]
         joints = [joint for joint in joints if authored(joint, "physics:jointEnabled", units.start) is not False]
         fits = material is None or any(found.kind == presets.kind_of(material) for found in chosen)
-        file = _File(path, units, read_links(prims, units), joints, material, fits)
+        jointed = {body for joint in joints for body in _bodies(joint)}
+        fixed = [_bodies(joint) for joint in joints if joint.IsA(UsdPhysics.FixedJoint)]
+        file = _File(path, units, read_links(prims, units), jointed, fixed, material, fits)
         pieces, vertices = [], 0
         for found, name in zip(chosen, unique_names([found.named_after for found in chosen]), strict=True):
             pieces.append(piece := _read_piece(file, found, name))
@@ -129,8 +134,7 @@ def _read_piece(file: _File, found: Found, name: str) -> Piece:
             assert read.asset is not None
             validate(read.asset)
             read = with_riders(read, prim, found.visuals, units, notes)
-            jointed = {body for joint in file.joints for body in _bodies(joint)} if file.links else set()
-            read = with_attachments(read, file.links, jointed, units, notes)
+            read = with_attachments(read, file.links, file.jointed, units, notes)
             assert read.asset is not None
             if file.links:
                 validate(read.asset)
@@ -157,8 +161,7 @@ def _read_asset(file: _File, piece: Piece, prim: Usd.Prim, material: Material | 
     cord = material if isinstance(material, CableMaterial) else None
     if not is_filaire(prim):
         return read_cable(piece, prim, units, cord, notes)
-    fixed = (_bodies(joint) for joint in file.joints if joint.IsA(UsdPhysics.FixedJoint))
-    inside = ([body for body in bodies if body.HasPrefix(prim.GetPath())] for bodies in fixed)
+    inside = ([body for body in bodies if body.HasPrefix(prim.GetPath())] for bodies in file.fixed)
     return read_filaire(piece, prim, {bodies[0] for bodies in inside if len(bodies) == 1}, units, cord, notes)
 
 

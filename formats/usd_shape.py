@@ -1,5 +1,6 @@
 """Giving a USD prim a new shape or pose, with all that depends on its points."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +10,10 @@ from scipy.spatial.transform import Rotation
 
 from ..model import geometry
 from ..model.arrays import Floats, Ints
+from ..model.errors import InputError
 from ..model.volume import boundary
 from .usd_mesh import MeshData
-from .usd_stage import Units, authored, keys, lineage, set_value, transform_attributes
+from .usd_stage import Units, authored, keys, lineage, numbers, set_value, transform_attributes
 
 REST = "physics:restShapePoints"
 PIN_TARGETS = "drapelab:pinTargets"
@@ -30,12 +32,20 @@ def set_vectors(prim: Usd.Prim, name: str, array: Floats, kind: Sdf.ValueTypeNam
     set_value(prim, name, kind, vectors(array))
 
 
+def width_of(prim: Usd.Prim) -> float:
+    """How wide curves are drawn at most, in their own space. Zero for widths that are missing or damaged."""
+    for name in ("primvars:widths", "widths") if prim.IsA(UsdGeom.Curves) else ():
+        with suppress(InputError):
+            if len(widths := numbers(authored(prim, name, Usd.TimeCode.EarliestTime()), name)):
+                return max(float(widths.max()), 0.0)
+    return 0.0
+
+
 def set_points(prim: Usd.Prim, points: Floats) -> None:
     """Set the points, in the prim's own space, and their extent, which takes in the widths of curves."""
     set_vectors(prim, "points", points)
     stored = points.astype(np.float32).astype(np.float64)
-    widths = (authored(prim, name, Usd.TimeCode.EarliestTime()) for name in ("widths", "primvars:widths"))
-    reach = max((max(width) for width in widths if width), default=0) / 2 if prim.IsA(UsdGeom.Curves) else 0
+    reach = width_of(prim) / 2
     extent = np.array([stored.min(axis=0) - reach, stored.max(axis=0) + reach])
     set_vectors(prim, "extent", extent, Sdf.ValueTypeNames.Float3Array)
 

@@ -213,14 +213,18 @@ def physics_material(prim: Usd.Prim) -> Usd.Prim | None:
 
 
 def set_value(prim: Usd.Prim, name: str, kind: Sdf.ValueTypeName, value: Any, *, uniform: bool = False) -> None:
-    """Give an attribute one value for all time. One that exists keeps its type and metadata."""
+    """Give an attribute one value for all time. One that exists keeps its metadata, and its type if that can do."""
     attribute = prim.GetAttribute(name)
     if attribute:
         attribute.Clear()
     else:
         variability = Sdf.VariabilityUniform if uniform else Sdf.VariabilityVarying
         attribute = prim.CreateAttribute(name, kind, not name.startswith("physics:"), variability)
-    attribute.Set(value)
+    try:
+        attribute.Set(value)
+    except Tf.ErrorException:
+        attribute.SetTypeName(kind)
+        attribute.Set(value)
 
 
 def set_doubles(prim: Usd.Prim, name: str, values: Floats) -> None:

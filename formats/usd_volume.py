@@ -13,14 +13,12 @@ from ..model.materials import VolumeMaterial
 from ..model.tetrahedralizer import tetrahedralize
 from ..model.volume import Volume, boundary, signed_volumes
 from ..model.volume_meshing import EDGE_REFINEMENT
+from .usd_bodies import STORED
 from .usd_material import read_solid
 from .usd_mesh import MeshData
 from .usd_piece import Piece, Rider
 from .usd_shape import REST, set_points, set_vectors
 from .usd_stage import Units, about, authored, number, set_value, targets, unused_path
-
-STORED = "drapelab:simulationMesh"
-"""On a mesh: the TetMesh that fills it, whose points are in the mesh's own space."""
 
 _MIRRORED = [0, 1, 3, 2]
 
