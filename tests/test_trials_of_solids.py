@@ -45,7 +45,7 @@ def cable(points, material=WIRE, **others):
 )
 def test_every_item_passes_its_usual_scenario(name):
     outcome = run(presets.make(name), "auto")
-    assert outcome.frames < trial.FRAMES
+    assert outcome.measures["max_speed_m_s"] < 0.005
     assert [check for check, verdict in outcome.checks.items() if verdict is None] in ([], ["stretch"])
 
 
