@@ -31,7 +31,7 @@ def _cannot_make(context: Any, types: tuple[str, ...], wanted: str, *, data: boo
     return _not_in_object_mode(context) or next(filter(None, (not_editable(obj, data=data) for obj in objects)), None)
 
 
-def _item_names(*_: Any) -> list[str]:
+def _item_names(_operator: Any, _context: Any, _text: str) -> list[str]:
     from .. import presets
 
     return list(presets.items())

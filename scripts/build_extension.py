@@ -21,6 +21,9 @@ PLATFORMS = {
 BLENDER_NUMPY = {"3.11": "1.26.4", "3.13": "2.2.6"}
 """For Blender's Python versions, a NumPy no newer than its own, which the wheels have to work with."""
 IN_BLENDER = ("numpy", "usd-core")
+ON_NEWER_SYSTEMS = ("pytetwild",)
+"""These run in a process of their own, so an older system loses only what they do."""
+NEWER_SYSTEMS = {"macos-arm64": ["macosx_15_0_arm64"]}
 
 
 def source_files(root: Path = ROOT) -> list[Path]:
@@ -34,15 +37,25 @@ def source_files(root: Path = ROOT) -> list[Path]:
     return files
 
 
+def pip_options(platform: str, python: str, newer: bool = False) -> list[str]:
+    """For wheels of another system and Python than this one."""
+    tags = PLATFORMS[platform] + (NEWER_SYSTEMS.get(platform, []) if newer else [])
+    options = ["--quiet", "--disable-pip-version-check", "--only-binary=:all:", "--python-version", python]
+    return options + [f"--platform={tag}" for tag in tags]
+
+
 def download_wheels(platform: str, pythons: list[str], folder: Path) -> list[Path]:
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
-    wanted = [each for each in dependencies if re.split(r"[^\w-]", each)[0] not in IN_BLENDER]
+    # pip would judge a marker by this machine. Each dependency has a wheel for each of our platforms.
+    wanted = {re.split(r"[^\w-]", each)[0]: each.partition(";")[0] for each in dependencies}
     for python in pythons:
         numpy = [f"numpy=={BLENDER_NUMPY[python]}"] if python in BLENDER_NUMPY else []
-        command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:", "--dest", str(folder)]
-        command += ["--python-version", python, *(f"--platform={tag}" for tag in PLATFORMS[platform])]
-        if subprocess.run([*command, *numpy, *wanted]).returncode:
-            raise SystemExit(f"pip could not download the wheels for {platform} and Python {python}; see above")
+        for newer in (False, True):
+            names = [name for name in wanted if name not in IN_BLENDER and (name in ON_NEWER_SYSTEMS) == newer]
+            command = [sys.executable, "-m", "pip", "download", "--dest", str(folder)]
+            command += [*pip_options(platform, python, newer), *numpy, *(wanted[name] for name in names)]
+            if subprocess.run(command).returncode:
+                raise SystemExit(f"pip could not download the wheels for {platform} and Python {python}; see above")
     return sorted(wheel for wheel in folder.glob("*.whl") if not wheel.name.startswith("numpy-"))
 
 

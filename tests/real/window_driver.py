@@ -1,0 +1,264 @@
+"""Run by Blender in a window. It plays one of the stories below with xdotool's mouse, and takes screenshots."""
+
+import json
+import os
+import sys
+import time
+import traceback
+from pathlib import Path
+
+import bpy
+from bl_ext.user_default.drapelab.addon import activity, playback, results
+from bl_ext.user_default.drapelab.operators.base import Task
+
+STORY, OUT = sys.argv[-2], Path(sys.argv[-1])
+record = {"clicks": [], "drawn": {}}
+
+
+def window():
+    return bpy.context.window_manager.windows[0]
+
+
+def area(kind="VIEW_3D"):
+    return next(each for each in window().screen.areas if each.type == kind)
+
+
+def region(kind="UI", of="VIEW_3D"):
+    return next(each for each in area(of).regions if each.type == kind)
+
+
+def in_viewport(kind="WINDOW"):
+    return bpy.context.temp_override(window=window(), area=area(), region=region(kind))
+
+
+def xdotool(*args):
+    """The host runs it, since Blender's folder has no xdotool."""
+    print("xdotool", *args, flush=True)
+    assert sys.stdin.readline()
+    yield from redraws(2)
+
+
+def redraws(count):
+    for _ in range(count):
+        yield
+
+
+def until(condition, seconds=600):
+    end = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < end, "it took too long"
+        yield
+
+
+def hover(x, y):
+    yield from xdotool("mousemove", window().x + int(x), window().height - int(y))
+
+
+def hovered(where):
+    """The Python of the button under the mouse."""
+    with bpy.context.temp_override(window=window(), area=area(where[1]), region=region(*where)):
+        if not bpy.ops.ui.copy_python_command_button.poll():
+            return ""
+        bpy.ops.ui.copy_python_command_button()
+    return bpy.context.window_manager.clipboard
+
+
+def click(operator, across=0.7, where=("UI", "VIEW_3D")):
+    """Go down a region until the mouse is on an operator's button, and press it."""
+    box = region(*where)
+    for y in range(box.y + box.height - 10, box.y, -17):
+        yield from hover(box.x + across * (box.width - 25), y)
+        if hovered(where).startswith(f"bpy.ops.{operator}("):
+            record["clicks"].append(operator)
+            yield from xdotool("click", 1)
+            yield from redraws(3)
+            return
+    yield from screenshot("lost")
+    raise AssertionError(f"no button for {operator} is in view")
+
+
+def screenshot(name, away=True):
+    if away:
+        yield from hover(5, 5)
+    area().tag_redraw()
+    yield from redraws(4)
+    with in_viewport():
+        bpy.ops.screen.screenshot(filepath=str(OUT / f"{name}.png"))
+
+
+def open_tab():
+    with in_viewport():
+        bpy.ops.screen.screen_full_area()
+    yield from redraws(2)
+    area().spaces.active.show_region_ui = True
+    yield from redraws(3)
+    region().active_panel_category = "Drapelab"
+    region().tag_redraw()
+    yield from redraws(3)
+
+
+def job_ends():
+    yield from until(lambda: activity.current() is None and not Task.running)
+    yield from redraws(3)
+
+
+def five_clicks():
+    """In Blender's startup scene, with the sidebar as it first opens."""
+    yield from open_tab()
+    yield from screenshot("start")
+    yield from click("drapelab.add_example")
+    napkin = bpy.context.view_layer.objects.active
+    assert napkin.drapelab.kind == "CLOTH"
+    yield from screenshot("added")
+
+    yield from click("drapelab.settle", across=0.25)
+    assert activity.current() is not None, "the interface waited for the solver"
+    yield from until(lambda: activity.current() is None or activity.current().share > 0)
+    yield from screenshot("settling")
+    yield from job_ends()
+    record["drop"] = napkin.evaluated_get(bpy.context.evaluated_depsgraph_get()).dimensions.z
+    yield from screenshot("settled")
+
+    yield from export("napkin.usdc")
+
+    yield from click("drapelab.test")
+    yield from job_ends()
+    record["test"] = results.record(napkin)
+    yield from screenshot("tested")
+
+    yield from click("drapelab.simulate")
+    yield from until(lambda: (bake := playback.find(napkin)) and bake.label.made_by == "simulate" and bake.count > 2)
+    yield from xdotool("key", "Escape")
+    yield from job_ends()
+    record["frames_kept"] = playback.find(napkin).count
+
+
+def export(name):
+    yield from click("drapelab.export_usd")
+    yield from until(lambda: any(each.type == "FILE_BROWSER" for each in window().screen.areas), 30)
+    yield from redraws(5)
+    chosen = area("FILE_BROWSER").spaces.active.params
+    chosen.directory, chosen.filename = os.fsencode(OUT), name
+    yield from redraws(5)
+    with bpy.context.temp_override(window=window()):
+        bpy.ops.screen.screenshot(filepath=str(OUT / "export.png"))
+    yield from click("file.execute", across=0.96, where=("EXECUTE", "FILE_BROWSER"))
+    yield from until((OUT / name).exists, 60)
+    yield from redraws(5)
+
+
+def note_drawing(drawn_class):
+    draw = drawn_class.draw
+
+    def noting(self, context):
+        draw(self, context)
+        record["drawn"][drawn_class.__name__] = True
+
+    record["drawn"][drawn_class.__name__] = False
+    drawn_class.draw = noting
+
+
+def open_every_panel():
+    ours = [getattr(bpy.types, name) for name in dir(bpy.types) if name.startswith(("DRAPELAB_PT_", "DRAPELAB_MT_"))]
+    package = sys.modules["bl_ext.user_default.drapelab"]
+    package.panels.unregister()
+    for each in ours:
+        each.bl_options = set(getattr(each, "bl_options", ())) - {"DEFAULT_CLOSED"}
+        note_drawing(each)
+    package.panels.register()
+    return [each.__name__ for each in ours if "_MT_" in each.__name__]
+
+
+def run(operator, *args, **options):
+    with in_viewport():
+        getattr(bpy.ops.drapelab, operator)(*args, **options)
+
+
+def start_with(add, **options):
+    bpy.data.batch_remove(list(bpy.data.objects))
+    with in_viewport():
+        add(**options)
+    bpy.context.view_layer.update()
+    with in_viewport():
+        bpy.ops.view3d.view_selected()
+    return bpy.context.view_layer.objects.active
+
+
+def pop_up(name, show):
+    yield from hover(250, window().height - 300)
+    with in_viewport():
+        show()
+    yield from screenshot(name, away=False)
+    yield from xdotool("key", "Escape")
+
+
+def every_panel():
+    """With every panel open, in a tall window."""
+    menus = open_every_panel()
+    yield from open_tab()
+    settings = bpy.context.scene.drapelab_run
+    settings.test_frames, settings.settle_frames = 2, 2
+
+    flag = start_with(bpy.ops.drapelab.add, preset="flag", vertices=200)
+    flag.drapelab.show_grain, flag.drapelab.cloth.grain_angle = True, 30
+    run("test")
+    run("settle")
+    yield from screenshot("cloth")
+    for menu in menus:
+        yield from pop_up(menu, lambda menu=menu: bpy.ops.wm.call_menu(name=menu))
+    for dialog in ("follow", "remesh", "save_material", "hem_by_width"):
+        yield from pop_up(dialog, lambda dialog=dialog: getattr(bpy.ops.drapelab, dialog)("INVOKE_DEFAULT"))
+
+    start_with(bpy.ops.drapelab.add, preset="power_c13")
+    run("pin_end")
+    run("test")
+    yield from screenshot("cable")
+
+    monkey = start_with(bpy.ops.mesh.primitive_monkey_add, size=0.1)
+    monkey.drapelab.edge_refinement = 4
+    yield from redraws(3)
+    yield from click("drapelab.make_volume")
+    assert Task.running, "the interface waited for the tetrahedralizer"
+    yield from job_ends()
+    assert monkey.drapelab.kind == "VOLUME"
+    run("check_mesh")
+    yield from screenshot("volume")
+    with in_viewport():
+        bpy.ops.object.mode_set(mode="OBJECT")
+
+    start_with(bpy.ops.mesh.primitive_torus_add)
+    run("make_collider")
+    yield from screenshot("collider")
+
+    run("doctor")
+    bpy.context.preferences.active_section = "ADDONS"
+    bpy.context.window_manager.addon_search = "Drapelab"
+    with in_viewport():
+        bpy.ops.preferences.addon_expand(module="bl_ext.user_default.drapelab")
+    area().type = "PREFERENCES"
+    yield from redraws(8)
+    with bpy.context.temp_override(window=window()):
+        bpy.ops.screen.screenshot(filepath=str(OUT / "preferences.png"))
+
+
+def advance(story):
+    try:
+        next(story)
+    except StopIteration:
+        record["finished"] = True
+    except Exception:
+        traceback.print_exc()
+    else:
+        return 0.01
+    (OUT / "record.json").write_text(json.dumps(record))
+    activity.shut_down()
+    sys.stderr.flush()
+    os._exit(0)
+
+
+bpy.context.preferences.view.filebrowser_display_type = "SCREEN"
+bpy.context.preferences.view.show_tooltips = False
+bpy.context.preferences.view.smooth_view = 0
+bpy.context.preferences.system.viewport_aa = "FXAA"
+playing = globals()[STORY]()
+bpy.app.timers.register(lambda: advance(playing), first_interval=1, persistent=True)
