@@ -36,6 +36,7 @@ class Shared:
     on_change: Callable[[], None]
     """Called when a piece or a job has ended."""
     said: set[str] = field(default_factory=set)
+    """The errors that have been printed."""
 
 
 @dataclass(eq=False)
@@ -158,9 +159,14 @@ class Job:
             for index in indices:
                 self._fail_piece(index, errand.error)
         else:
-            # If this fails the run stops: nothing more that it simulated could be kept.
-            self.run.store.save(slot, key, errand.result)
             self._keep(indices, slot, key, errand.result)
+            try:
+                self.run.store.save(slot, key, errand.result)
+            except InputError as fault:
+                # Its figures are still reported. The run stops, since nothing more that it simulated could be kept.
+                del self._ended[indices[0]]
+                self.fail(fault)
+                raise
         self._advance()
 
     def _keep(self, indices: tuple[int, ...], slot: str, key: str, results: list[Tested]) -> None:

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from ..formats.spreadsheet import decode
-from ..model import limits
 from ..model.errors import InputError, nearest_hint
 from ..model.materials import CableMaterial, Fabric, VolumeMaterial, quantities
 from ..presets.storage import canonical
@@ -30,7 +29,6 @@ Sweep = tuple[str, float | str, bool]
 
 def read(path: Path, options: Mapping[str, argparse.Action]) -> dict[str, Any]:
     """Values for the `options` of `test`, under their names, and `sweeps`."""
-    limits.require_file(path, text=True)
     try:
         table = _keyed(tomllib.loads(_repaired(decode(path))), _PLURALS)
         if (version := table.pop("version", VERSION)) != VERSION:

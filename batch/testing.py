@@ -77,12 +77,15 @@ class Run:
         self._error: str | None = None
 
     def run(self) -> int:
-        """Until the inputs are known not to be among the results, the folder is left as it is."""
+        """Until the inputs are known not to be among the results, no earlier result is put away."""
         crew, sources = self._shared.crew, self._jobs_of
         self._claim.extend([job.folder for job in self._jobs])
         # A .blend is read in a Blender of its own, and only a process with bpy in it knows where the running one is.
         blender = "bpy" in sys.modules and any(inputs.needs_blender(source.path) for source in sources)
-        crew.run(self._surveys(), lambda: self._surveyed / len(sources), blender=blender)
+        try:
+            crew.run(self._surveys(), lambda: self._surveyed / len(sources), blender=blender)
+        except KeyboardInterrupt:
+            return self._finish(status.INTERRUPTED)
         used = self._files_in_use()
         stop = status.PASSED
         try:
@@ -96,7 +99,8 @@ class Run:
             stop = status.INTERRUPTED
         except InputError as error:
             stop, self._error = status.BAD_INPUT, str(error)
-            console.error(self._error)
+            if self._error not in self._shared.said:
+                console.error(self._error)
         return self._finish(stop)
 
     def _surveys(self) -> Iterator[Errand]:

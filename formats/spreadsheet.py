@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..model import limits
 from ..model.errors import InputError
 
 _DELIMITERS = ",;\t|"
@@ -44,6 +45,7 @@ def read_lines(path: Path, header_score: Callable[[list[str]], int]) -> tuple[li
 def decode(path: Path) -> str:
     """A text file, in any encoding that Windows or a spreadsheet saves."""
     try:
+        limits.require(path.stat().st_size, limits.TEXT_BYTES, "bytes", "split it")
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror}); check the path") from None

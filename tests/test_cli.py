@@ -164,9 +164,7 @@ def test_auto_drops_a_curved_piece(command):
 
 def test_scene_plays_the_files_assets_together_on_its_collider(command):
     napkin = presets.make_cloth("washcloth", vertices=50)
-    pile = [
-        replace(napkin, name=f"layer_{k}", rest_points=napkin.points + np.array([0.01, 0, 0.02]) * k) for k in (1, 2)
-    ]
+    pile = [replace(napkin, name=f"layer_{k}", points=napkin.points + np.array([0.01, 0, 0.02]) * k) for k in (1, 2)]
     stage = Usd.Stage.Open(save(pile))
     table = UsdGeom.Cube.Define(stage, "/World/table")
     table.AddTranslateOp().Set(Gf.Vec3d(0, 0, -1))
@@ -192,7 +190,8 @@ def test_a_bad_collider_is_one_line_for_all_the_pieces_of_a_scene(command, napki
 
 def test_crossings_in_the_input_are_named_by_piece_and_place(command):
     level = presets.make_cloth("napkin", vertices=50)
-    upright = replace(level, name="upright", rest_points=level.points[:, [0, 2, 1]] * 0.7 + [0.003, 0.011, 0.004])
+    turned = level.points[:, [0, 2, 1]] * 0.7 + [0.003, 0.011, 0.004]
+    upright = replace(level, name="upright", points=turned, rest_points=turned)
     both = np.concatenate([level.points, upright.rest_points]) + np.array([2, 0, 0])
     faces = np.concatenate([level.triangles, level.triangles + len(level.points)])
     crossed = replace(level, name="crossed", points=both, rest_points=both, triangles=faces, hem=None, uv=None)
@@ -281,6 +280,7 @@ def test_doctor_writes_nothing_on_standard_error():
 def test_doctor_fails_with_the_remedy_only_if_something_needed_is_missing(command, monkeypatch):
     run = command("doctor")
     assert run.status == 0 and np.__version__ in run.out
+    assert all(purpose in run.out for purpose in ("--engine newton", "--engine mujoco", "--scheduler"))
     lost = machine.Component(name="Warp", purpose="the vbd engine", required=True, found=None, remedy="install it")
     monkeypatch.setattr(machine, "components", lambda: [lost])
     run = command("doctor")

@@ -33,7 +33,8 @@ class DaskPool:
         except ImportError as error:
             raise PoolError(f"--scheduler needs Dask; {extra_remedy('dask')}") from error
         # Each fault that it would log at length is reported here in one line.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL + 1)
         self._address, self._wake, self._blender, self._most = address, wake, blender, most
         self._running: dict[Any, Call] = {}
         self._threads, self._counted_at = 0, -float("inf")

@@ -94,8 +94,8 @@ def gate(command, tmp_path_factory, monkeypatch):
     gate = Gate(folder)
     yield gate
     for process in gate.processes:
-        process.kill()
-        process.communicate()
+        with process:
+            process.kill()
 
 
 @pytest.fixture
