@@ -54,7 +54,8 @@ def read_filaire(
         rest_points=np.outer(stations - stations[-1] / 2, [1.0, 0.0, 0.0]),
     )
     validate(cable)
-    pin, plugs = np.zeros(len(stations)), []
+    pin = np.zeros(len(stations))
+    plugs: list[Plug] = []
     bodies = [(segment, index) for index, segment in enumerate(chain.segments)]
     for name, vertex in zip(_ENDS, (0, len(lengths)), strict=True):
         if body := prim.GetPrimAtPath(f"{name}/Body"):

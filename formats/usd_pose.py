@@ -85,9 +85,7 @@ def _end_motion(piece: Piece, posed: Cable, vertex: int) -> Floats:
 
 def _pose_chain(prim: Usd.Prim, piece: Piece, posed: Cable, units: Units, notes: list[str]) -> None:
     stage = prim.GetStage()
-    for part in list(Usd.PrimRange(prim, Usd.TraverseInstanceProxies())):
-        if part.IsInstanceProxy() and (part.GetParent() == prim or part.GetParent().GetName() == "Segments"):
-            _editable(stage, str(part.GetPath()), notes)
+    _editable(stage, f"{piece.prim_path}/Segments", notes)
     pose_filaire(prim, posed, units)
     path = Sdf.Path(piece.geometry_path) if piece.geometry_path else unused_path(prim, "Curve")
     curve = UsdGeom.BasisCurves.Define(stage, path)

@@ -59,7 +59,7 @@ def place(prim: Usd.Prim, world: Floats, units: Units) -> None:
     rigid = np.allclose(linear @ linear.T, np.eye(3), atol=1e-5) and np.linalg.det(linear) > 0
     if rigid and [op.GetOpName() for op in ops] == ["xformOp:translate", "xformOp:orient"]:
         x, y, z, w = Rotation.from_matrix(linear).as_quat()
-        for op, values in zip(ops, (local[:3, 3], (w, x, y, z)), strict=True):
+        for op, values in zip(ops, (local[:3, 3].tolist(), [w, x, y, z]), strict=True):
             set_value(prim, op.GetName(), op.GetTypeName(), op.GetTypeName().type.pythonClass(*values))
         return
     set_value(prim, f"xformOp:transform:{_OFFSET}", Sdf.ValueTypeNames.Matrix4d, Gf.Matrix4d(local.T.tolist()))

@@ -84,7 +84,8 @@ def _rest_points(piece: Piece, prim: Usd.Prim, visual: Usd.Prim, units: Units) -
 
 def _merged(stage: Usd.Stage, riders: list[Rider], units: Units, notes: list[str]) -> Visual | None:
     """The riders that are rendered, as one mesh."""
-    points, counts, indices, uvs = [], [], [], []
+    points: list[Floats] = []
+    counts, indices, uvs = [], [], []
     for rider in riders:
         prim = stage.GetPrimAtPath(rider.prim_path)
         if prim.IsA(UsdGeom.Mesh) and UsdGeom.Imageable(prim).ComputePurpose() in ("default", "render"):
@@ -94,7 +95,7 @@ def _merged(stage: Usd.Stage, riders: list[Rider], units: Units, notes: list[str
                 corners = (2 * np.cumsum(mesh.counts) - mesh.counts - 1)[mesh.corner_faces] - corners
             uv = mesh.uv(notes)
             uvs.append(None if uv is None else uv[corners])
-            indices.append(mesh.indices[corners] + sum(map(len, points)))
+            indices.append(mesh.indices[corners] + sum(len(part) for part in points))
             points.append(rider.rest_points)
             counts.append(mesh.counts)
     if not points:

@@ -177,3 +177,10 @@ def test_a_damaged_one_is_named(filaire, change, cause):
     edit(filaire, change)
     (piece,) = read_usd(filaire).pieces
     assert "filaire_usb_c.usda: usb_c_000: " in piece.error and cause in piece.error
+
+
+def test_an_instance_is_posed_apart_from_its_twin(filaire, usda, drape):
+    twins = [f'def Xform "{name}" (instanceable = true; references = @{filaire}@<{CABLE}>) {{}}' for name in "AB"]
+    heights = iter([1, 2])
+    pieces = read_usd(drape(usda(*twins), lambda _: HELIX + next(heights))).pieces
+    assert [piece.asset.points for piece in pieces] == [pytest.approx(HELIX + k, abs=1e-6) for k in (1, 2)]
