@@ -145,7 +145,7 @@ class Job:
                 self._fail_piece(index, InputError(record["error"]))
         for indices, task in read.tasks:
             slot = digest(self._origin(), self.case.name, [read.records[index]["prim_path"] for index in indices])
-            key = self._key(task.animation, [asset.material for asset in task.assets])
+            key = self._key(task.animation, task.fingerprint())
             if self.run.resume and (results := self.run.store.load(slot, key)):
                 self.resumed += len(indices)
                 self._keep(indices, slot, key, results)

@@ -1,6 +1,7 @@
 """The unit of work: one simulation, judged. It reads no file, so any process on any machine gives the same result."""
 
 import dataclasses
+import hashlib
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -11,6 +12,7 @@ from ..model import geometry
 from ..model.arrays import Floats
 from ..model.cloth import Cloth
 from ..model.engine import Simulation
+from ..model.materials import Material
 from ..model.scene import Asset, Scene
 from ..workers.process import Report
 from . import report
@@ -37,6 +39,10 @@ class Task:
     @property
     def vertices(self) -> int:
         return sum(len(asset.points) for asset in self.assets)
+
+    def fingerprint(self) -> list[tuple[Material, str]]:
+        """What reading one file twice may change: a user's preset, or the tetrahedra that fill a surface."""
+        return [(asset.material, hashlib.sha256(asset.rest_points.tobytes()).hexdigest()) for asset in self.assets]
 
 
 @dataclass(frozen=True, eq=False)

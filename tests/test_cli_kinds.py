@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from drapelab import presets
 from drapelab.formats.usd_read import read_usd
 from pxr import Usd, UsdGeom
 
@@ -55,7 +56,32 @@ def test_a_scenario_for_another_kind_is_a_named_error(command):
 def test_another_engine_drops_a_piece_as_gravity_says(command, engine):
     pytest.importorskip(engine)
     command("make", "napkin", "--out", "napkin.usda", "--vertices", 50)
-    run = command("test", "napkin.usda", "--engine", engine, "--scenario", "drop", "--frames", 3, "--air-density", 0)
+    run = command("test", "napkin.usda", "--engine", engine, "--scenario", "scene", "--frames", 3, "--air-density", 0)
     (piece,) = run.report()["pieces"]
     assert (piece["engine"], piece["error"], piece["checks"]["mass"]) == (engine, None, True)
-    assert math.isclose(piece["max_speed_m_s"], 9.81 * 3 / 24, rel_tol=0.1)
+    assert math.isclose(piece["max_speed_m_s"], 9.81 * 3 / 24, rel_tol=0.03)
+
+
+@pytest.mark.blender
+@pytest.mark.slow
+def test_a_blend_is_an_input_beside_other_files(command):
+    bpy = pytest.importorskip("bpy")
+    import drapelab
+    from drapelab.addon.assets import from_asset
+
+    bpy.ops.wm.read_homefile(use_empty=True)
+    drapelab.register()
+    try:
+        from_asset(presets.make("napkin", vertices=50), bpy.context.scene.collection)
+        bpy.ops.wm.save_as_mainfile(filepath=str(Path("scène 1.blend").absolute()))
+    finally:
+        bpy.ops.wm.read_homefile(use_empty=True)
+        drapelab.unregister()
+    command("make", "napkin", "--out", "napkin.usda", "--vertices", 50)
+    options = "test", "scène 1.blend", "napkin.usda", "--frames", 3, "--resume"
+    report = command(*options).report()
+    authored, made = report["pieces"]
+    assert Path(report["inputs"][0]["usd"]).name == "scène 1.blend"
+    assert authored["drape_coefficient"] == pytest.approx(made["drape_coefficient"], abs=0.01)
+    assert len(read_usd(report["inputs"][0]["draped_usd"]).pieces) == 1
+    assert command(*options, "--jobs", 1).report()["resumed"] == 2

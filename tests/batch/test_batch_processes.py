@@ -90,10 +90,25 @@ def test_fabrics_runs_its_discs_in_workers(command, gate):
     assert [each["drape_coefficient"] for each in shared] == [each["drape_coefficient"] for each in alone]
 
 
+COMPILE = """
+import warp as wp
+from drapelab.workers.resources import compiling
+
+@wp.kernel
+def square(values: wp.array(dtype=int)):
+    values[wp.tid()] = wp.tid() * wp.tid()
+
+with compiling(), open("turns", "a", buffering=1) as turns:
+    print("in", file=turns)
+    values = wp.zeros(4, dtype=int, device="cpu")
+    wp.launch(square, 4, [values], device="cpu")
+    print(values.numpy().sum(), file=turns)
+"""
+
+
 @pytest.mark.slow
-def test_two_runs_can_fill_one_empty_kernel_cache(command, gate, napkins, results, tmp_path, monkeypatch):
-    assert command("test", napkins, *QUICK, "--out", "warm").status == 0
+def test_two_processes_take_turns_to_fill_an_empty_kernel_cache(gate, tmp_path, monkeypatch):
     monkeypatch.setenv("WARP_CACHE_PATH", str(tmp_path / "cache"))
-    runs = [gate.spawn("drapelab", "test", napkins, *QUICK, "--out", out) for out in "ab"]
-    assert [run.wait() for run in runs] == [0, 0] and results("a") == results("b") == results("warm")
-    assert list((tmp_path / "cache").rglob("*.o"))
+    Path("kernels.py").write_text(COMPILE)
+    runs = [gate.spawn("kernels") for _ in range(2)]
+    assert [run.wait() for run in runs] == [0, 0] and Path("turns").read_text().split() == ["in", "14"] * 2
