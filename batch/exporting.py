@@ -26,12 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def export(args: argparse.Namespace) -> int:
     from .. import presets
     from ..formats import export as exports
-    from . import inputs
+    from . import inputs, store
 
     targets = exports.targets_of(args.to)
     material = None if args.material is None else presets.material(args.material)
     planned = _plan(args.inputs, args.out)
     inputs.prepare_folder(args.out)
+    store.refuse_if_busy(args.out)
     worst = status.PASSED
     for path, folder in planned:
         try:

@@ -149,5 +149,12 @@ class Claim:
                     raise _busy(self.store.out)
 
 
+def refuse_if_busy(out: Path) -> None:
+    """For a command that keeps no store of its own."""
+    with FileLock(out / FOLDER / "lock") as lock, suppress(OSError):
+        if not lock.acquire():
+            raise _busy(out)
+
+
 def _busy(folder: Path) -> InputError:
     return InputError(f"{folder}: another run is writing here; wait for it, or choose another --out")

@@ -113,9 +113,10 @@ def _cloth(cloth: Cloth, factor: float) -> Cloth:
         raise InputError("it is not flat, so its triangles can only be split; use a resolution of 1, 2, 4 or 8")
     binding = bind(cloth, rest)
     hem = uv = None
-    if cloth.hem is not None and (hem := Binding.follow(binding, cloth.hem[:, None])[:, 0]).any():
+    if cloth.hem is not None:
+        blended = Binding.follow(binding, cloth.hem[:, None])[:, 0]
         hem_area = cloth.hem @ geometry.vertex_areas(cloth.rest_points, cloth.triangles)
-        hem = (hem * hem_area / (hem @ geometry.vertex_areas(rest, triangles))).clip(0, 1)
+        hem = (blended * hem_area / (blended @ geometry.vertex_areas(rest, triangles) or 1)).clip(0, 1)
     if cloth.uv is not None:
         corners = cloth.rest_points[cloth.triangles]
         faces = surfaces.nearest_on_mesh(corners, rest[triangles].mean(axis=1))[0]

@@ -67,7 +67,7 @@ def test_a_run_keeps_others_out_and_is_resumed_after_being_killed(command, gate,
     gate.hold("napkin_002")
     run = gate.spawn("drapelab", "test", napkins, *QUICK, "--jobs", 1)
     gate.reached("napkin_002", run)
-    for other in (("test", napkins), ("demo",), ("fabrics", "silk")):
+    for other in (("test", napkins), ("demo",), ("fabrics", "silk"), ("export", napkins, "--out", "drapelab_out")):
         refused = command(*other)
         assert refused.status == 2 and "another run is writing here" in refused.errors[0]
     run.kill()
