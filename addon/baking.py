@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..model import limits
 from ..model.errors import InputError
 from . import fingerprints, playback, preferences, run_properties, surroundings, worker_tasks
 from .activity import Job
@@ -22,8 +23,6 @@ class Baking(Job):
         scene = context.scene
         settings = run_properties.settings_of(scene)
         frames = range(scene.frame_current, scene.frame_current + 1) if settle else run_properties.frame_range(scene)
-        if not frames:
-            raise InputError(f"the frame range ends at {frames.stop - 1}, before its start; set a later End")
         self.title, self._settle = "Settle" if settle else "Simulate", settle
         self._scene_uid, self._shown = scene.session_uid, False
         self._pre_roll = 0 if settle else settings.pre_roll
@@ -42,6 +41,12 @@ class Baking(Job):
             depsgraph = context.evaluated_depsgraph_get()
             pairs = zip(objects, self._recording.links, strict=True)
             self._encoders = [Encoder(obj, depsgraph, link) for obj, link in pairs]
+        points = len(frames) * sum(encoder.layout.stride for encoder in self._encoders)
+        if points > limits.ANIMATION_POINTS:
+            raise InputError(
+                f"the bake would hold {points:,} points, and the limit is {limits.ANIMATION_POINTS:,}; "
+                "use fewer frames or coarser meshes"
+            )
         self._frames: list[list[np.ndarray]] = []
         """The rows of each asset, for each frame so far. During a pre-roll, or settling, the latest is the first."""
         self._step = 0

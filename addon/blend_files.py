@@ -51,7 +51,7 @@ def _convert(_: Report, blend: Path, usd: Path) -> list[str]:
         raise InputError(
             f"its scene {context.scene.name} has no cloth, volume or cable; make one in the Drapelab tab, and save"
         )
-    notes = exporting.export_objects(context, objects, usd, exporting.Options(draped=False))[1]
+    notes = exporting.export_objects(context, objects, usd, exporting.Options(draped=False, floor=True))[1]
     notes += [f"the linked file {library.filepath} is missing" for library in bpy.data.libraries if library.is_missing]
     if bpy.app.autoexec_fail:
         notes.append("its scripts and Python drivers were not run; bake what they animate into keyframes")

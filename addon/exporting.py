@@ -12,6 +12,7 @@ import numpy as np
 
 from ..formats import export
 from ..formats.usd_assembly import Contents, Member, assemble
+from ..formats.usd_looks import Looks
 from ..formats.usd_scenery import Scenery
 from ..model import geometry
 from ..model.arrays import Floats
@@ -42,6 +43,8 @@ class Options:
     targets: Sequence[str] = ()
     usdz: bool = False
     animation: bool = False
+    floor: bool = False
+    """Write the unseen floor that a simulation would have, even if none has been run."""
 
 
 def export_objects(context: Any, objects: Sequence[Any], path: Path, options: Options) -> tuple[list[Path], list[str]]:
@@ -87,6 +90,9 @@ def export_objects(context: Any, objects: Sequence[Any], path: Path, options: Op
                 staying[files[block]].add(name)
             else:
                 colliders.append((collider, looks.of_object(obj, []).plain()))
+        landed = any(bake.label.made_by != "test" for bake in map(playback.readable, objects) if bake is not None)
+        if options.floor or (landed and options.draped):
+            colliders += [(floor, Looks()) for floor in recording.floor(bool(colliders) or any(staying.values()))]
         details = [obj for obj in surroundings.enabled(context.view_layer) if riders.carrier_of(obj) in objects]
         contents = Contents(
             members=members,

@@ -12,13 +12,16 @@ import numpy as np
 from mathutils import Matrix
 
 from ..formats.packs import find_inputs
+from ..formats.usd_assembly import SAME_GRAVITY
 from ..formats.usd_read import read_usd
 from ..formats.usd_scene import read_scene
 from ..formats.usd_scenery import Scenery, read_appearance
 from ..formats.usd_write import write_draped
+from ..model.arrays import Floats
 from ..model.colliders import Box, Capsule, Collider, Cylinder, Plane, Sphere
 from ..model.errors import InputError
 from ..model.motion import Track
+from ..model.scene import Scene
 from ..model.surfaces import PLANE_SIZE, surface
 from . import assets, fingerprints, looks, meshes, properties, riders, run_properties, sources, surroundings, tube
 
@@ -47,9 +50,7 @@ def _import_file(context: Any, path: Path, notes: list[str]) -> list[Any]:
         appearance = read_appearance(dataclasses.replace(original, path=copy), found.colliders, notes)
         counts = [(piece.prim_path, len(asset.points)) for piece, asset in zip(pieces, found.assets, strict=True)]
         block = sources.keep(path.stem, Path(folder), found.attachments, counts)
-    if not np.allclose(found.gravity, surroundings.gravity(context.scene), atol=0.01):
-        pull = ", ".join(f"{value + 0:.3g}" for value in found.gravity)
-        notes.append(f"{path.name} has a gravity of ({pull}) m/s², but this scene's own is used")
+    _adopt_gravity(context, path, np.array(found.gravity), notes)
 
     collection = bpy.data.collections.new(path.stem)
     local = context.collection.library is None and context.collection.override_library is None
@@ -81,6 +82,19 @@ def _import_file(context: Any, path: Path, notes: list[str]) -> list[Any]:
         )
     notes += errors
     return objects
+
+
+def _adopt_gravity(context: Any, path: Path, gravity: Floats, notes: list[str]) -> None:
+    """The first assets in a scene bring their file's gravity, unless the scene has been given another."""
+    scene, own = context.scene, surroundings.gravity(context.scene)
+    if np.allclose(gravity, own, rtol=0, atol=SAME_GRAVITY):
+        return
+    stated = f"{path.name} has a gravity of ({', '.join(f'{value + 0:.3g}' for value in gravity)}) m/s²"
+    if own == Scene.gravity and not surroundings.assets(context):
+        scene.gravity = (gravity / meshes.metres(scene)).tolist()
+        notes.append(f"{stated}, which is now the scene's")
+    else:
+        notes.append(f"{stated}, but the scene keeps its own")
 
 
 def _scenery_object(mesh: Scenery, collection: Any, scene: Any) -> Any:

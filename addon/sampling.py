@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..model import limits
 from ..model.arrays import Floats
 from ..model.colliders import Collider, Plane, translation
 from ..model.errors import InputError
@@ -38,6 +39,10 @@ class Recording:
 
     def __init__(self, context: Any, objects: Sequence[Any], frames: range) -> None:
         scene, present = context.scene, surroundings.enabled(context.view_layer)
+        if len(frames) > limits.FRAMES:
+            raise InputError(f"{len(frames):,} frames are more than the limit of {limits.FRAMES:,}; shorten the range")
+        if not frames:
+            raise InputError(f"the frame range ends at {frames.stop - 1}, before its start; set a later End")
         self.frames, self.uids = frames, [obj.session_uid for obj in objects]
         self.notes: list[str] = []
         self._scene_uid, self._layer = scene.session_uid, context.view_layer.name
@@ -112,13 +117,19 @@ class Recording:
             found.append(dataclasses.replace(link.asset, pin_targets=track))
         return found
 
+    def floor(self, has_colliders: bool) -> list[Collider]:
+        """The unseen floor, if the settings ask for one."""
+        soft = [link.asset for link in self.links]
+        falls = any(self._conditions["gravity"]) and not has_colliders and any(not len(each.pinned) for each in soft)
+        if self._floor == "OFF" or (self._floor == "AUTO" and not falls):
+            return []
+        height = min(0.0, *(float(each.points[:, 2].min()) - each.clearance for each in soft))
+        return [Collider(name="floor", shape=Plane(), pose=translation(0, 0, height))]
+
     def scene(self, pre_roll: int = 0) -> Scene:
         """Time 0 lies `pre_roll` frames before the first, and nothing is moved until then."""
         soft, colliders = self.assets(pre_roll), [collider for _, collider in self.colliders(pre_roll)]
-        falls = any(self._conditions["gravity"]) and not colliders and any(not len(each.pinned) for each in soft)
-        if self._floor == "ON" or (self._floor == "AUTO" and falls):
-            height = min(0.0, *(float(each.points[:, 2].min()) - each.clearance for each in soft))
-            colliders.append(Collider(name="floor", shape=Plane(), pose=translation(0, 0, height)))
+        colliders += self.floor(bool(colliders))
         if np.ptp(self._winds, axis=0).max() > 1e-6:
             self.notes.append("the wind is animated, but blows throughout as it does on average")
         x, y, z = np.mean(self._winds, axis=0).tolist()

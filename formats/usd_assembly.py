@@ -30,6 +30,8 @@ from .usd_scenery import Scenery, define_scenery
 from .usd_stage import Units, all_prims, quietly, schemas, unused_path
 from .usd_write import Draped, write_draped
 
+SAME_GRAVITY = 0.02
+"""Files give the Earth's as 9.8, 9.80665 or 9.81 m/s²."""
 _ALIKE = 1e-4
 """How far numbers may differ, as a share, and still be those that were read. Blender keeps them in single precision."""
 
@@ -87,7 +89,8 @@ def assemble(contents: Contents, scratch: Path, path: Path) -> tuple[list[str], 
         for file in files[1:]:
             home = usd_graft.graft(stage, parent, file.stem if file.parent == scratch else file.parent.name, file)
             places |= {index: usd_graft.under(home, places[index]) for index in places if homes[index] == file}
-        if not np.allclose(read[files[0]][1].gravity if read else Scene.gravity, contents.gravity) or len(files) > 1:
+        stated = [scene.gravity for _, scene in read.values()] or [Scene.gravity]
+        if not np.allclose(stated, contents.gravity, rtol=0, atol=SAME_GRAVITY):
             _set_gravity(stage, parent, np.array(contents.gravity))
         stage.GetRootLayer().Save()
     document = read_usd(files[0])

@@ -31,9 +31,9 @@ def stale(bpy, obj):
 
 
 PLAYER = """
-import json, bpy
+import json, os, bpy
 assert not hasattr(bpy.types.Object, "drapelab")
-bpy.ops.wm.open_mainfile(filepath="shot.blend", use_scripts=False)
+bpy.ops.wm.open_mainfile(filepath=os.path.abspath("shot.blend"), use_scripts=False)
 found = []
 for frame in (300, 1, 299, 150):
     bpy.context.scene.frame_set(frame)
@@ -100,7 +100,6 @@ def test_whatever_it_was_made_from_makes_it_stale_until_that_is_put_back(bpy, st
     changes = [
         (baked.drapelab.cloth, "friction", 0.1),
         (baked.location, "x", 0.5),
-        (baked.data.vertices[3].co, "z", 0.01),
         (table.scale, "z", 2.0),
         (table.drapelab, "friction", 0.9),
         (table.drapelab, "kind", "NONE"),
@@ -115,6 +114,9 @@ def test_whatever_it_was_made_from_makes_it_stale_until_that_is_put_back(bpy, st
         assert stale(bpy, baked), name
         setattr(owner, name, usual)
         assert not stale(bpy, baked), name
+    for height in (0.01, 0.0):
+        baked.data.vertices[3].co.z = height
+        assert stale(bpy, baked) == bool(height)
     table.keyframe_insert("location", frame=2)
     assert stale(bpy, baked)
 

@@ -25,6 +25,7 @@ def everything(path):
     for prim in stage.Traverse():
         metadata = found[str(prim.GetPath())] = prim.GetAllAuthoredMetadata()
         metadata.pop("apiSchemas", None)
+        metadata["assetInfo"] = {key: getattr(value, "path", value) for key, value in prim.GetAssetInfo().items()}
         found |= {f"{prim.GetPath()} is a {name}": True for name in prim.GetPrimTypeInfo().GetAppliedAPISchemas()}
         for item in prim.GetAuthoredProperties():
             value = item.GetTargets() if isinstance(item, Usd.Relationship) else (item.Get(), item.GetConnections())
@@ -84,20 +85,23 @@ def marked(tmp_path):
     return make
 
 
+@pytest.mark.slow
 def test_a_maillage_pack_loses_no_attribute_to_import_save_reopen_settle_and_export(bpy, studio, packs, tmp_path):
     pack = shutil.copytree(packs / "napkin", tmp_path / "pack")
     before, given = everything(pack / "maillage_napkin.usdc"), scene_of(pack / "maillage_napkin.usdc")
     bpy.ops.drapelab.import_usd(filepath=str(pack))
     shutil.rmtree(pack)
     reopen(bpy, tmp_path / "shot.blend")
-    studio.table(top=-0.005, size=20)
+    for asset in given.assets:
+        bpy.data.objects[asset.name].location.z += 0.11
+    studio.table(top=0.1, size=20)
     bpy.ops.drapelab.settle()
     bpy.ops.drapelab.export_usd(filepath=str(tmp_path / "out" / "draped.usdc"))
     assert len(before) > 100 and not lost(before, everything(tmp_path / "out" / "draped.usdc"))
     for old, new in zip(given.assets, scene_of(tmp_path / "out" / "draped.usdc").assets, strict=True):
         np.testing.assert_allclose(new.points, studio.shown(bpy.data.objects[old.name]), atol=1e-5)
         np.testing.assert_allclose(new.rest_points, old.rest_points, atol=1e-6)
-        assert np.abs(new.points - old.points).max() > 1e-3
+        np.testing.assert_allclose(new.points[:, 2], 0.1, atol=0.001)
         assert new.material == old.material
 
 
@@ -230,6 +234,19 @@ def test_colliders_and_attachments_come_in_act_and_go_out(bpy, studio, asset_of,
     assert [each.stiffness for each in scene.attachments] == [100.0]
 
 
+def test_gravity_comes_with_the_first_import_and_the_unseen_floor_goes_out_with_a_bake(bpy, studio, asset_of, tmp_path):
+    write_assets(tmp_path / "moon.usda", [asset_of(studio.sheet(height=0.01))], gravity=(0, 0, -1.6))
+    bpy.ops.wm.read_homefile(use_empty=True)
+    bpy.ops.drapelab.import_usd(filepath=str(tmp_path / "moon.usda"))
+    assert studio.scene.gravity[:] == pytest.approx((0, 0, -1.6))
+    bpy.ops.drapelab.export_usd(filepath=str(out := tmp_path / "out.usda"))
+    assert everything(out) == everything(tmp_path / "moon.usda")
+    bpy.ops.drapelab.settle()
+    bpy.ops.drapelab.export_usd(filepath=str(out))
+    scene = scene_of(out)
+    assert [each.shape for each in scene.colliders] == [Plane()] and scene.assets[0].points[:, 2].max() < 0.002
+
+
 def test_after_a_test_alone_the_export_is_draped_and_holds_the_verdict(bpy, studio, tmp_path):
     obj = studio.sheet(cells=6)
     obj.name = 'naïve "serviette" <1>'
@@ -320,6 +337,7 @@ def test_a_visual_mesh_of_a_cloth_comes_in_as_its_rider(bpy, studio, asset_of, t
     bpy.ops.wm.read_homefile(use_empty=True)
     bpy.ops.drapelab.import_usd(filepath=str(path))
     studio.frames(3)
+    studio.scene.drapelab_run.floor = "OFF"
     bpy.ops.drapelab.simulate()
     shown = studio.shown(bpy.data.objects["Badge"], 3)
     bpy.ops.drapelab.export_usd(filepath=str(tmp_path / "out.usda"))

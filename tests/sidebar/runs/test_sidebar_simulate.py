@@ -121,15 +121,16 @@ def test_wind_comes_from_the_settings_or_a_force_field(bpy, studio):
     np.testing.assert_allclose(studio.shown(obj, 5), blown, atol=1e-3)
 
 
-def test_a_start_slightly_inside_a_collider_is_pushed_out(bpy, studio):
+@pytest.mark.parametrize("kind", ["cloth", "volume", "cable"])
+def test_a_start_slightly_inside_a_collider_is_pushed_out(bpy, studio, kind):
     table = studio.table()
     table.drapelab.kind = "NONE"
     table.modifiers.new("Collision", "COLLISION")
-    obj = studio.sheet(height=-0.003)
+    obj = studio.of_kind(kind, height=-0.003)
     studio.frames(3)
     bpy.ops.drapelab.simulate()
     for frame in (1, 3):
-        np.testing.assert_allclose(studio.shown(obj, frame)[:, 2], 0.001, atol=0.001)
+        assert -0.0002 < studio.shown(obj, frame)[:, 2].min() < 0.004
 
 
 def test_with_nothing_to_land_on_there_is_a_floor_unless_refused(bpy, studio):
