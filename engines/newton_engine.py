@@ -28,14 +28,13 @@ from ..model.scene import Scene
 from .newton_parts import Particles, Rod, matrices, transforms
 
 _VERSION = (1, 9)
-_SETTLING_RATE = 5.0
-"""How fast all motion is damped where only the state of rest matters [1/s]."""
 
 
 class NewtonEngine:
     name = "newton"
 
-    def __init__(self, device: str = "auto", profile: str = "realtime") -> None:
+    def __init__(self, device: str = "auto", profile: str = "realtime", settling_rate: float = 5.0) -> None:
+        """All motion is damped at `settling_rate` [1/s] where only the state of rest matters."""
         names = [known.name for known in PROFILES]
         if profile not in names:
             raise InputError(f"unknown Newton profile {profile!r}; {nearest_hint(profile, names)}")
@@ -55,10 +54,10 @@ class NewtonEngine:
             self.device = "cpu"
         else:
             raise InputError("no CUDA device is available; use --device cpu")
-        self.profile = profile
+        self.profile, self._settling_rate = profile, settling_rate
 
     def build(self, scene: Scene) -> "NewtonSimulation":
-        return NewtonSimulation(scene, self.profile, self.device)
+        return NewtonSimulation(scene, self.profile, self.device, self._settling_rate if scene.settle else 0.0)
 
 
 def load_script(path: Path) -> ModuleType:
@@ -74,8 +73,8 @@ def load_script(path: Path) -> ModuleType:
 class NewtonSimulation:
     """The scene is exported about its own centre, since Newton works in single precision."""
 
-    def __init__(self, scene: Scene, profile: str, device: str) -> None:
-        self._scene = scene
+    def __init__(self, scene: Scene, profile: str, device: str, damping: float) -> None:
+        self._scene, self._damping = scene, damping
         points = np.concatenate([asset.points for asset in scene.assets])
         self._origin = (points.min(axis=0) + points.max(axis=0)) / 2
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(record=True) as heard:
@@ -141,13 +140,7 @@ class NewtonSimulation:
         loaded, assets = self.loaded, range(len(self._parts))
         before = loaded.model.state()
         before.assign(loaded.state)
-        if self._scene.settle:
-            for speeds in (loaded.state.particle_qd, loaded.state.body_qd):
-                if speeds is not None and len(speeds):
-                    speeds.assign(speeds.numpy() * math.exp(-_SETTLING_RATE / self._scene.fps))
-        driven = self._pose_targets or any(part.driven for part in self._parts)
-        self._left = loaded.substeps
-        loaded.step(self._drive if driven else None)
+        loaded.step(self._before_substep)
         self._pose_targets.clear()
         for part in self._parts:
             part.driven = False
@@ -160,9 +153,12 @@ class NewtonSimulation:
             name = self._scene.assets[asset].name
             self._failures = (Failure(self._frame, name, vertices, (x, y, z), "Newton's state blew up"),)
 
-    def _drive(self, _: float) -> None:
+    def _before_substep(self, left: int) -> None:
         """Take what is driven an equal share of the way that it has left."""
-        share, self._left = 1 / self._left, self._left - 1
+        share, state = 1 / left, self.loaded.state
+        for speeds in (state.particle_qd, state.body_qd) if self._damping else ():
+            if speeds is not None and len(speeds):
+                speeds.assign(speeds.numpy() * math.exp(-self._damping * self.loaded.dt))
         for part in self._parts:
             if part.driven:
                 part.advance(share)

@@ -3,7 +3,7 @@
 import dataclasses
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,8 @@ _EXACT = "exact"
 
 
 def write(source: Source, out: Path) -> Exported:
-    folder, files, notes = f"{source.stem}_isaaclab", [], []
+    scene, folder, files = source.scene, f"{source.stem}_isaaclab", []
+    profiles, notes = newton_tuning.profiles(scene.assets), newton_tuning.remarks(scene.assets)
     entries: dict[str, dict[str, Any]] = {}
     for piece, asset in source.members:
         name = _identifier(asset.name, [known.lower() for known in entries])
@@ -39,18 +40,15 @@ def write(source: Source, out: Path) -> Exported:
         centre, turn = asset.points.mean(axis=0), _best_turn(rest, asset)
         draped = turn.inv().apply(asset.points - centre)
         files += [source.output(f"{folder}/{name}{suffix}") for suffix in (".usda", ".npz")]
-        _write_asset(files[-2], name, _at_rest(asset, rest), draped, source, piece)
+        _write_asset(files[-2], name, _at_rest(asset, rest), draped, source, piece, profiles)
         _write_state(files[-1], asset, draped, turn)
         entries[name] = {"class": _class(asset), "pos": tuple(centre.tolist()), "rot": tuple(turn.as_quat().tolist())}
-        notes += [*newton_tuning.remarks(asset), *(f"{asset.name}: {loss}" for loss in _losses(asset))]
-    scene = source.scene
-    profiles = {
-        profile.name: plain(newton_tuning.solver_values(scene.assets, profile)) for profile in newton_tuning.PROFILES
-    }
+        notes += [f"{asset.name}: {loss}" for loss in _losses(asset)]
+    solvers = {profile.name: plain(newton_tuning.solver_values(scene.assets, profile)) for profile in profiles}
     files.append(source.output(f"{folder}/__init__.py"))
-    write_script(files[-1], "isaaclab_script.py", {"version": FORMAT_VERSION, "assets": entries, "profiles": profiles})
-    if len({asset.material.friction for asset in scene.assets}) > 1 or scene.assets[0].kind == "cable":
-        notes.append("cloth and volumes share one friction coefficient, and cables take that of the scene's shapes")
+    write_script(files[-1], "isaaclab_script.py", {"version": FORMAT_VERSION, "assets": entries, "profiles": solvers})
+    if len({asset.material.friction for asset in scene.assets if not isinstance(asset, Cable)}) > 1:
+        notes.append("cloth and volumes share one friction coefficient, the mean of theirs")
     if scene.colliders:
         notes.append("colliders are left out; add the supports to your own scene")
     if scene.attachments:
@@ -88,7 +86,15 @@ def _class(asset: Asset) -> str:
     return "plain" if asset.closed or len(asset.curves) > 1 else "cable"
 
 
-def _write_asset(path: Path, name: str, asset: Asset, draped: Floats, source: Source, piece: Piece) -> None:
+def _write_asset(
+    path: Path,
+    name: str,
+    asset: Asset,
+    draped: Floats,
+    source: Source,
+    piece: Piece,
+    profiles: Sequence[newton_tuning.Profile],
+) -> None:
     with quietly(path, "cannot be written; check the free space"), replacing(path) as scratch:
         # The layer lives in memory, but its name anchors the reference to the look.
         stage = Usd.Stage.Open(Sdf.Layer.New(Sdf.FileFormat.FindById("usda"), f"{scratch.absolute()}.usda"))
@@ -103,7 +109,7 @@ def _write_asset(path: Path, name: str, asset: Asset, draped: Floats, source: So
             prim.RemoveProperty(attribute)
         material = newton_prims.simulate(prim, root, asset)
         variants = root.GetVariantSets().AddVariantSet("profile")
-        tunings = {profile.name: newton_tuning.tune(asset, profile) for profile in newton_tuning.PROFILES}
+        tunings = {profile.name: newton_tuning.tune(asset, profile) for profile in profiles}
         for variant, tuning in (tunings | {_EXACT: None}).items():
             variants.AddVariant(variant)
             variants.SetVariantSelection(variant)
@@ -153,6 +159,7 @@ def _write_state(path: Path, asset: Asset, draped: Floats, turn: Rotation) -> No
 def _losses(asset: Asset) -> Iterator[str]:
     yield from losses(asset)
     if isinstance(asset, Cable):
+        yield "its friction is that of the scene's default shape"
         if _class(asset) == "plain":
             yield "a CableObject is one open curve, so it is a plain asset that starts in its rest shape"
         if asset.clamps.any():

@@ -16,7 +16,13 @@ import numpy as np
 import warp as wp
 from isaaclab.assets import AssetBaseCfg, CableObjectCfg, DeformableObjectCfg
 from isaaclab.sim import UsdFileCfg
-from isaaclab_newton.physics import NewtonCfg, NewtonShapeCfg, NewtonSoftContactCfg, VBDSolverCfg
+from isaaclab_newton.physics import (
+    NewtonCfg,
+    NewtonCollisionPipelineCfg,
+    NewtonShapeCfg,
+    NewtonSoftContactCfg,
+    VBDSolverCfg,
+)
 
 SETTINGS: dict[str, Any] = {}
 
@@ -45,6 +51,7 @@ ASSETS = {name: asset_cfg(name) for name in SETTINGS.get("assets", ())}
 def physics_cfg(profile: str = PROFILE, dt: float = 1 / 60, self_contact: bool = True) -> NewtonCfg:
     """For a `SimulationCfg` with this `dt` [s]."""
     values = SETTINGS["profiles"][profile]
+    soft = "self_contact_margin" in values
     touching, ahead = values.get("self_contact_margin", 0.001), values.get("self_contact_gap", 0.0)
     return NewtonCfg(
         num_substeps=math.ceil(values["rate"] * dt - 1e-9),
@@ -52,7 +59,7 @@ def physics_cfg(profile: str = PROFILE, dt: float = 1 / 60, self_contact: bool =
         solver_cfg=VBDSolverCfg(
             iterations=values["iterations"],
             rigid_compliant_alm=True,
-            particle_enable_self_contact=self_contact and "self_contact_margin" in values,
+            particle_enable_self_contact=self_contact and soft,
             particle_self_contact_radius=touching,
             particle_self_contact_margin=touching + ahead,
         ),
@@ -61,7 +68,8 @@ def physics_cfg(profile: str = PROFILE, dt: float = 1 / 60, self_contact: bool =
             soft_contact_kd=values["contact_kd"],
             soft_contact_mu=values["friction"],
         ),
-        default_shape_cfg=NewtonShapeCfg(ke=values["contact_ke"], kd=values["contact_kd"], mu=0.5),
+        collision_cfg=NewtonCollisionPipelineCfg(enable_rigid_soft_full_surface_contact=soft),
+        default_shape_cfg=NewtonShapeCfg(ke=values["contact_ke"], kd=values["contact_kd"], mu=values["friction"]),
     )
 
 

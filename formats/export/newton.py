@@ -66,7 +66,7 @@ def _settings(scene: Scene, layer: Layer, name: str) -> dict[str, Any]:
                 "solver": plain(newton_tuning.solver_values(scene.assets, profile)),
                 "assets": {path: plain(_tuned(asset, profile)) for path, asset in members},
             }
-            for profile in newton_tuning.PROFILES
+            for profile in newton_tuning.profiles(scene.assets)
         },
     }
 
@@ -78,9 +78,9 @@ def plain(values: dict[str, float]) -> dict[str, float]:
 def _tuned(asset: Asset, profile: newton_tuning.Profile) -> dict[str, float]:
     tuning = newton_tuning.tune(asset, profile)
     if isinstance(asset, Cable):
-        return {"softening": tuning.softening, "damping": tuning.damping}
+        return {"resolved": tuning.resolved, "softening": tuning.softening, "damping": tuning.damping}
     values = newton_tuning.material_values(asset, tuning)
-    return {name: value for name, value in values.items() if name != "density"}
+    return {"resolved": tuning.resolved} | {name: value for name, value in values.items() if name != "density"}
 
 
 def _cable(cable: Cable) -> dict[str, Any]:
@@ -118,6 +118,10 @@ def _attachments(scene: Scene) -> Iterator[Attachment]:
 
 def _ties(attachment: Attachment, scene: Scene, paths: list[str]) -> Iterator[dict[str, Any]]:
     sides = sorted((attachment.first, attachment.second), key=lambda sites: scene.assets[sites.asset].kind == "cable")
+    cables = [cable for side in sides if isinstance(cable := scene.assets[side.asset], Cable)]
+    welded = len(cables) == 2 and np.isinf(attachment.stiffness) and all(s.vertices.shape[1] == 1 for s in sides)
+    # A weld bends as the halves of the two segments that meet in it.
+    bend = 2 / sum(c.edge_length / (c.material.rigidities[2] or 1e-30) for c in cables) if welded else 0.0
     for row in range(len(attachment.first.vertices)):
         sites: list[tuple[Any, ...]] = []
         for side in sides:
@@ -130,12 +134,12 @@ def _ties(attachment: Attachment, scene: Scene, paths: list[str]) -> Iterator[di
                 sites.append((paths[side.asset], vertex))
         stiffness = float(attachment.stiffness) if np.isfinite(attachment.stiffness) else None
         if stiffness != 0 and sites[0][:2] != sites[1][:2]:
-            yield {"sites": sites, "stiffness": stiffness, "damping": float(attachment.damping)}
+            yield {"sites": sites, "stiffness": stiffness, "damping": float(attachment.damping), "bend": bend}
 
 
 def _notes(scene: Scene) -> Iterator[str]:
+    yield from newton_tuning.remarks(scene.assets)
     for asset in scene.assets:
-        yield from newton_tuning.remarks(asset)
         yield from (f"{asset.name}: {loss}" for loss in losses(asset))
         if isinstance(asset, Cloth) and len(set(asset.material.yarn_bending)) > 1:
             yield f"{asset.name}: warp and weft bend differently only as far as the mesh's edges follow them"
@@ -147,8 +151,6 @@ def _notes(scene: Scene) -> Iterator[str]:
         first, second = (scene.assets[sites.asset] for sites in (attachment.first, attachment.second))
         if max(attachment.first.vertices.shape[1], attachment.second.vertices.shape[1]) > 1:
             yield f"{first.name}: it is tied to {second.name} at the nearest vertices"
-        if first.kind == second.kind == "cable" and np.isfinite(attachment.stiffness):
-            yield f"{first.name}: its spring to {second.name} is a ball joint"
 
 
 def losses(asset: Asset) -> Iterator[str]:

@@ -7,7 +7,6 @@ It needs newton 1.9, newton-usd-schemas and usd-core. Run it to see how far the 
 """
 
 import math
-import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -22,15 +21,16 @@ SETTINGS: dict[str, Any] = {}
 Vectors = wp.array[wp.vec3]
 
 
-def add_to(builder: Any, profile: str = "realtime") -> dict[str, Any]:
+def add_to(builder: Any, profile: str = "realtime", self_contact: bool = True) -> dict[str, Any]:
     """Add the file's assets and colliders to a ModelBuilder. Returns what `add_usd` does."""
     solver, tuned = SETTINGS["profiles"][profile]["solver"], SETTINGS["profiles"][profile]["assets"]
     stage = Usd.Stage.Open(str(Path(__file__).with_name(SETTINGS["layer"])))
     theirs, first_shape = builder.default_shape_cfg, builder.shape_count
     builder.default_shape_cfg = shapes = theirs.copy()
     shapes.ke, shapes.kd, shapes.mu, shapes.gap = solver["contact_ke"], solver["contact_kd"], 0.5, SETTINGS["gap"]
-    replaced = [re.escape(path) + "$" for path in SETTINGS["replaced"]]
-    imported: dict[str, Any] = builder.add_usd(stage, ignore_paths=replaced, return_deformable_results=True)
+    imported: dict[str, Any] = builder.add_usd(
+        stage, ignore_paths=SETTINGS["replaced"], enable_self_collisions=self_contact, return_deformable_results=True
+    )
     for path, values in tuned.items():
         if path in imported["path_cable_map"]:
             _tune_cable(builder, *imported["path_cable_map"][path], values | SETTINGS["cables"][path])
@@ -39,7 +39,7 @@ def add_to(builder: Any, profile: str = "realtime") -> dict[str, Any]:
         else:
             _tune_volume(builder, imported["path_soft_map"][path], values)
     for tie in SETTINGS["ties"]:
-        _tie(builder, imported, solver["contact_ke"], **tie)
+        _tie(builder, imported, tie, solver["tie_ke"])
     builder.default_shape_cfg = theirs
     # Newton mixes friction by the geometric mean, and USD by the arithmetic one.
     for shape in imported["path_shape_map"].values():
@@ -93,27 +93,25 @@ def _tune_cable(builder: Any, bodies: list[int], joints: list[int], values: dict
         builder.body_inv_inertia[body] = wp.inverse(builder.body_inertia[body])
 
 
-def _tie(builder: Any, imported: dict[str, Any], hard: float, *, sites: Any, stiffness: Any, damping: float) -> None:
+def _tie(builder: Any, imported: dict[str, Any], tie: dict[str, Any], hard: float) -> None:
     """A site is a path and a vertex, or a path, a segment and a place along it. Cables come last."""
-    (first, *place), (second, *_) = (_site(imported, *site) for site in sites)
-    if len(sites[1]) == 2:
-        builder.add_spring(first, second, stiffness or hard, damping, 0.0)
+    (first, *place), (second, *on_cable) = (_site(imported, *site) for site in tie["sites"])
+    stiffness, damping = tie["stiffness"] or hard, tie["damping"]
+    if not on_cable:
+        builder.add_spring(first, second, stiffness, damping, 0.0)
         return
-    pose = (
-        wp.transform(*builder.body_q[first]) if place else wp.transform(builder.particle_q[first], wp.quat_identity())
-    )
-    own = wp.transform((0, 0, place[0] if place else 0), wp.quat_identity())
-    other = wp.transform_inverse(wp.transform(*builder.body_q[second])) * pose * own
+    into_second = wp.transform_inverse(wp.transform(*builder.body_q[second]))
     if not place:
-        gains = {"stiffness": stiffness or math.inf, "damping": damping}
-        builder.add_attachment_particle_body(first, second, body_point=wp.transform_get_translation(other), **gains)
-    else:
-        join = builder.add_joint_ball if stiffness else builder.add_joint_fixed
-        join(first, second, parent_xform=own, child_xform=other, collision_filter_parent=True)
-        for body, spared in ((first, sites[1]), (second, sites[0])):
-            for near in imported["path_cable_map"][spared[0]][0][max(spared[1] - 1, 0) : spared[1] + 2]:
-                if near != body:
-                    builder.add_shape_collision_filter_pair(builder.body_shapes[body][0], builder.body_shapes[near][0])
+        point = wp.transform_point(into_second, wp.vec3(*builder.particle_q[first]))
+        builder.add_attachment_particle_body(first, second, body_point=point, stiffness=stiffness, damping=damping)
+        return
+    own = wp.transform((0, 0, place[0]), wp.quat_identity())
+    frames = {"parent_xform": own, "child_xform": into_second * wp.transform(*builder.body_q[first]) * own}
+    gains = {"stretch_stiffness": stiffness, "stretch_damping": damping, "bend_stiffness": tie["bend"]}
+    builder.add_joint_rod(first, second, collision_filter_parent=True, **frames, **gains)
+    for body, (path, segment, _) in zip((second, first), tie["sites"], strict=True):
+        for near in set(imported["path_cable_map"][path][0][max(segment - 1, 0) : segment + 2]) - {body}:
+            builder.add_shape_collision_filter_pair(builder.body_shapes[body][0], builder.body_shapes[near][0])
 
 
 def _site(imported: dict[str, Any], path: str, index: int, *place: float) -> tuple[Any, ...]:
@@ -147,12 +145,17 @@ class Simulation:
     ) -> None:
         values = SETTINGS["profiles"][profile]["solver"]
         builder = builder or newton.ModelBuilder()
-        self.imported = add_to(builder, profile)
+        self.imported = add_to(builder, profile, self_contact)
         builder.color(include_bending=True)
         self.model = model = builder.finalize(device=device)
         model.soft_contact_ke, model.soft_contact_kd = values["contact_ke"], values["contact_kd"]
         model.soft_contact_mu = values["friction"]
-        self.pipeline = newton.CollisionPipeline(model, soft_contact_gap=SETTINGS["gap"])
+        self.pipeline = newton.CollisionPipeline(
+            model,
+            soft_contact_gap=SETTINGS["gap"],
+            enable_rigid_soft_full_surface_contact=model.particle_count > 0,
+            include_static_kinematic_pairs=False,
+        )
         self.contacts = self.pipeline.contacts()
         self.self_contact = self_contact and "self_contact_margin" in values
         self.solver = newton.solvers.SolverVBD(
@@ -173,12 +176,12 @@ class Simulation:
         self._graph = None
 
     def step(self, before_substep: Any = None) -> None:
-        """Advance by one frame. `before_substep` is called with the share of the frame that each substep ends at."""
+        """Advance by one frame. `before_substep` is called with the number of substeps that are left."""
         if self.self_contact:
             self.solver.rebuild_bvh(self.state)
-        for substep in range(self.substeps):
+        for left in range(self.substeps, 0, -1):
             if before_substep is not None:
-                before_substep((substep + 1) / self.substeps)
+                before_substep(left)
             if self._graph is not None:
                 wp.capture_launch(self._graph)
                 continue

@@ -5,9 +5,10 @@ the stiffness that holds one vertex. What is not recovered looks like a softer m
 so it is bending that is lost. Where a profile has too few sweeps, we lower the stretch stiffness and keep the bending.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,15 +29,18 @@ class Profile:
     rate: int
     """Steps per second. Single precision loses gravity's g·dt² in steps much shorter than these."""
     most_iterations: int
+    sweeps: float
+    """How many for each k·dt²/m. Gauss-Seidel then leaves exp(−2·sweeps) of the response."""
     strain: float
     """Stretch is softened only until the asset, hung from one end, would stretch by this much there."""
 
 
-PROFILES = (Profile("realtime", 720, 10, 0.02), Profile("accurate", 2880, 200, 0.002))
+PROFILES = (Profile("realtime", 720, 10, 1.5, 0.02), Profile("accurate", 2880, 200, 2.5, 0.002))
 
 _FEWEST_ITERATIONS = 10
-_SWEEPS = 1.5
-"""Gauss-Seidel leaves exp(−2·n·m / (k·dt²)) after n sweeps, so this many for each k·dt²/m leave 5 %."""
+_RESOLVED = 0.9
+_YARN_PASSES = 4
+"""Few, since a mesh with no edge along the yarns would drive its two rigidities apart without end."""
 _CONTACT = 20
 """Contact is this many times as stiff as what it pushes against."""
 _SPEED = 4.0
@@ -58,17 +62,25 @@ class Tuning:
     """An estimate of the share of the stiffness that the sweeps recover."""
 
 
+def profiles(assets: Sequence[Asset]) -> tuple[Profile, Profile]:
+    """For one scene. Where `realtime` would lose over a tenth of an asset's stiffness, it takes steps half as long."""
+    realtime, accurate = PROFILES
+    if any(tune(asset, realtime).resolved < _RESOLVED for asset in assets):
+        realtime = replace(realtime, rate=2 * realtime.rate)
+    return realtime, accurate
+
+
 def tune(asset: Asset, profile: Profile) -> Tuning:
     dt = 1 / profile.rate
     stretch, damped, load = _rates(asset)
-    budget = (profile.most_iterations / _SWEEPS - 1) / dt**2
+    budget = (profile.most_iterations / profile.sweeps - 1) / dt**2
     spare = budget / 2 if stretch else budget
     damping = min(asset.material.damping, max(dt * (spare / damped - 1), 0.0)) if damped else asset.material.damping
     damped *= 1 + damping / dt
     softening = min(max((budget - damped) / stretch, load / profile.strain), 1.0) if stretch else 1.0
-    needed = _SWEEPS * (1 + dt**2 * (softening * stretch + damped))
+    needed = profile.sweeps * (1 + dt**2 * (softening * stretch + damped))
     iterations = int(np.clip(math.ceil(needed), _FEWEST_ITERATIONS, profile.most_iterations))
-    return Tuning(softening, damping, iterations, 1 - math.exp(-2 * _SWEEPS * iterations / needed))
+    return Tuning(softening, damping, iterations, 1 - math.exp(-2 * profile.sweeps * iterations / needed))
 
 
 def _rates(asset: Asset) -> tuple[float, float, float]:
@@ -81,10 +93,10 @@ def _rates(asset: Asset) -> tuple[float, float, float]:
         weighted = float(squares @ signed_volumes(asset.rest_points, asset.tetrahedra))
         return 0.0, (mu + (lam + mu) / 3) * weighted / asset.mass, 0.0
     if isinstance(asset, Cable):
-        axial, shear, bending, _ = asset.material.rigidities
-        length, density = float(asset.rest_lengths.mean()), asset.material.linear_density
-        weight = asset.mass * STANDARD_GRAVITY
-        return 2 * max(axial, shear) / (density * length**2), 8 * bending / (density * length**4), weight / (axial or 1)
+        # Bending acts on the segments' rotations, which free fall leaves alone.
+        axial, shear, _, _ = asset.material.rigidities
+        rate = 2 * max(axial, shear) / (asset.material.linear_density * asset.edge_length**2)
+        return rate, 0.0, asset.mass * STANDARD_GRAVITY / (axial or 1)
     values, hinges = material_values(asset), Hinges.of(asset.rest_points, asset.triangles)
     corners = asset.rest_points[asset.triangles]
     areas = geometry.triangle_areas(asset.rest_points, asset.triangles)
@@ -115,11 +127,9 @@ def material_values(asset: Cloth | Volume, tuning: Tuning | None = None) -> dict
 def hinge_stiffness(cloth: Cloth) -> tuple[Ints, Floats]:
     """Each hinge's two vertices, and an `edge_ke` [N] that follows its size, the yarns, the hem and the clamps."""
     hinges, fabric = Hinges.of(cloth.rest_points, cloth.triangles), cloth.material
-    to_warp = hinges.angles_of(cloth.yarn_directions()[0][hinges.faces[:, 0]])
-    warp, weft = fabric.yarn_bending
-    stiffness = 2 / hinges.heights.sum(axis=1) * warp ** (np.sin(to_warp) ** 2) * weft ** (np.cos(to_warp) ** 2)
-    if rigidity := hinges.rigidity(stiffness * hinges.lengths, [to_warp, to_warp + np.pi / 2]):
-        stiffness *= fabric.mean_bending / rigidity
+    across = np.sin(hinges.angles_of(cloth.yarn_directions()[0][hinges.faces[:, 0]])) ** 2
+    warp, weft = _hinge_rigidities(cloth)
+    stiffness = 2 / hinges.heights.sum(axis=1) * warp**across * weft ** (1 - across)
     if cloth.hem is not None:
         stiffness *= 1 + (fabric.hem_bending_factor - 1) * cloth.hem[cloth.triangles[hinges.faces]].mean(axis=(1, 2))
     if cloth.pin is not None:
@@ -128,6 +138,23 @@ def hinge_stiffness(cloth: Cloth) -> tuple[Ints, Floats]:
         free = (hinges.heights * ~held).sum(axis=1)
         stiffness[free > 0] *= hinges.heights.sum(axis=1)[free > 0] / free[free > 0]
     return np.sort(hinges.ends, axis=1), stiffness
+
+
+def _hinge_rigidities(cloth: Cloth) -> Floats:
+    """What hinges across the warp and across the weft need [N·m], for strips along each to sag as the fabric's do.
+
+    Under a uniform moment each edge bears it times the squared sine of its angle to the strip. Slanted edges give way
+    too, so that plain hinges leave a strip an eighth too soft on equilateral triangles, and a quarter on a grid.
+    """
+    corners = cloth.rest_points[cloth.triangles]
+    edges = geometry.unit(corners - np.roll(corners, 1, axis=1))
+    across = 1 - (edges * cloth.yarn_directions()[0][:, None]).sum(axis=2) ** 2
+    areas = geometry.triangle_areas(cloth.rest_points, cloth.triangles)
+    wanted = found = np.array(cloth.material.yarn_bending)
+    for _ in range(_YARN_PASSES):
+        yielding = areas[:, None] / areas.sum() / (found[0] ** across * found[1] ** (1 - across))
+        found = found * wanted * [(yielding * across**2).sum(), (yielding * (1 - across) ** 2).sum()]
+    return found
 
 
 def solver_values(assets: Sequence[Asset], profile: Profile) -> dict[str, float]:
@@ -141,6 +168,7 @@ def solver_values(assets: Sequence[Asset], profile: Profile) -> dict[str, float]
         "iterations": max(tune(asset, profile).iterations for asset in assets),
         "contact_ke": _CONTACT * max(stiffness),
         "contact_kd": _CONTACT * max(stiffness) * dt / 10,
+        "tie_ke": _CONTACT * min(stiffness) / 4,
         "friction": float(np.mean([asset.material.friction for asset in sheets or assets])),
     }
     if sheets:
@@ -150,16 +178,16 @@ def solver_values(assets: Sequence[Asset], profile: Profile) -> dict[str, float]
     return values
 
 
-def remarks(asset: Asset) -> list[str]:
-    """What each profile gives up on this asset."""
+def remarks(assets: Sequence[Asset]) -> list[str]:
+    """What each profile gives up on each asset."""
     notes = []
-    for profile in PROFILES:
+    for asset, profile in itertools.product(assets, profiles(assets)):
         tuning, losses = tune(asset, profile), []
         if tuning.softening < 0.9:
             losses.append(f"stretches {1 / tuning.softening:.3g} times as easily, so that its bending is resolved")
         if tuning.damping < 0.9 * asset.material.damping:
             losses.append(f"keeps {tuning.damping / asset.material.damping:.0%} of its damping")
-        if tuning.resolved < 0.9:
+        if tuning.resolved < _RESOLVED:
             losses.append(f"sags as if about {tuning.resolved:.0%} as stiff, which a coarser mesh would mend")
         if losses:
             notes.append(f"{asset.name}: in the {profile.name} profile it {'; it '.join(losses)}")

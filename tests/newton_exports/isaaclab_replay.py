@@ -32,7 +32,13 @@ ORIGINS = np.array([[0.0, 0.0, 0.0], [2.0, 1.0, 0.0]])
 CONFIGURATIONS = {
     "isaaclab.assets": ("AssetBaseCfg", "CableObjectCfg", "DeformableObjectCfg"),
     "isaaclab.sim": ("UsdFileCfg",),
-    "isaaclab_newton.physics": ("NewtonCfg", "NewtonShapeCfg", "NewtonSoftContactCfg", "VBDSolverCfg"),
+    "isaaclab_newton.physics": (
+        "NewtonCfg",
+        "NewtonCollisionPipelineCfg",
+        "NewtonShapeCfg",
+        "NewtonSoftContactCfg",
+        "VBDSolverCfg",
+    ),
 }
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from drapelab import presets
-from drapelab.formats.export import export
+from drapelab.formats.export import export, newton_tuning
 from drapelab.formats.usd_author import write_assets, write_preset
 from pxr import Usd, UsdShade
 from scipy.spatial.transform import Rotation
@@ -87,7 +87,9 @@ def test_isaac_labs_own_code_builds_and_resets_every_kind(exported, sample):
             assert 4 * mu * (mu + lam) / (2 * mu + lam) == pytest.approx(
                 np.sqrt(np.prod(asset.material.yarn_stiffness))
             )
-            assert 0.03 * found["edge_bending_properties"][0, 0] == pytest.approx(asset.material.mean_bending, rel=1e-4)
+            assert 0.2 / 6 * found["edge_bending_properties"][0, 0] == pytest.approx(
+                asset.material.mean_bending, rel=1e-4
+            )
 
 
 def check_cable(cable, found, spawned, reset):
@@ -97,5 +99,7 @@ def check_cable(cable, found, spawned, reset):
     assert (straight[0].inv() * straight).magnitude().max() < 1e-4
     pins = found["joint_X_p"][found["joint_parent"] == -1, :3]
     np.testing.assert_allclose(pins[-2:] - SECOND_ORIGIN, cable.points[cable.pinned], atol=1e-5)
-    for rigidity in cable.material.rigidities:
-        assert np.isclose(found["joint_target_ke"], rigidity / 0.03, rtol=1e-4).any()
+    axial, shear, bending, twisting = cable.material.rigidities
+    softening = newton_tuning.tune(cable, newton_tuning.PROFILES[1]).softening
+    for rigidity in (softening * axial, softening * shear, bending, twisting):
+        assert np.isclose(found["joint_target_ke"], rigidity / cable.edge_length, rtol=1e-4).any()

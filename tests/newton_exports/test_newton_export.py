@@ -106,9 +106,11 @@ def test_hinges_follow_the_yarns_the_hem_and_the_clamp():
     ends, stiffness = newton_tuning.hinge_stiffness(cloth)
     x, y = cloth.points[ends][..., 0], cloth.points[ends][..., 1]
     across, along = np.ptp(x, axis=1) < 1e-9, np.ptp(y, axis=1) < 1e-9
-    np.testing.assert_allclose(stiffness[across & (x[:, 0] > 0)], 4e-5 / 0.01)
-    np.testing.assert_allclose(stiffness[across & (x[:, 0] == 0)], 2 * 4e-5 / 0.01)
-    np.testing.assert_allclose(stiffness[along], 1e-5 / 0.01)
+    # Per cell, a moment along either yarn folds one hinge fully and the diagonal by half.
+    diagonal = 0.5 / (0.01 * math.sqrt(2) * stiffness[~across & ~along & (x.min(axis=1) >= 0)])
+    assert 1 / (1 / (0.01 * stiffness[across & (x[:, 0] > 0)].mean()) + diagonal) == pytest.approx(4e-5, rel=0.01)
+    assert 1 / (1 / (0.01 * stiffness[along].mean()) + diagonal) == pytest.approx(1e-5, rel=0.01)
+    np.testing.assert_allclose(stiffness[across & (x[:, 0] == 0)], 2 * stiffness[across & (x[:, 0] > 0)].mean())
     hemmed = dataclasses.replace(cloth, hem=np.ones(len(cloth.points)))
     np.testing.assert_allclose(newton_tuning.hinge_stiffness(hemmed)[1], fabric.hem_bending_factor * stiffness)
 
@@ -168,12 +170,12 @@ def test_presets_load_in_silence(newton, silence, exported, item):
 
 
 def test_a_plug_keeps_its_centre_of_mass(newton, silence, exported, sample):
-    cable = dataclasses.replace(sample("cable"), plugs=(Plug(vertex=8, mass=0.02, length=0.05, radius=0.008),))
+    cable = dataclasses.replace(sample("cable"), plugs=(Plug(vertex=12, mass=0.02, length=0.05, radius=0.008),))
     with silence():
         builder, imported = load(newton, exported(cable)[0])
     ((bodies, _),) = imported["path_cable_map"].values()
     moment = sum(builder.body_mass[b] * (builder.body_q[b][0] + builder.body_com[b][2] - 0.2) for b in bodies)
-    assert moment == pytest.approx((cable.mass - 0.02) * 0.12 + 0.02 * (0.24 + 0.025), rel=1e-4)
+    assert moment == pytest.approx((cable.mass - 0.02) * 0.1 + 0.02 * (0.2 + 0.025), rel=1e-4)
 
 
 def test_names_stay_text(newton, sample, tmp_path):

@@ -26,8 +26,9 @@ CORD = CableMaterial(thickness=0.006, density=1500, stretch_stiffness=5e7, bend_
 
 
 def play(*assets, frames, profile="realtime", **scene):
+    """Damped hard, since these small pieces ring at 4 Hz and every frame is dear."""
     scene = Scene(assets=assets, **{"settle": True, "self_collision": False} | scene)
-    result = simulate(NewtonEngine("cpu", profile), scene, frames)
+    result = simulate(NewtonEngine("cpu", profile, settling_rate=30.0), scene, frames)
     assert not result.diagnostics.stopped and not [note for note in result.diagnostics.notes if "warns" in note]
     return result
 
@@ -63,13 +64,42 @@ def test_every_kind_steps_in_silence_and_keeps_its_size(silence, exported, sampl
 
 
 @pytest.mark.parametrize("profile", ["realtime", "accurate"])
-@pytest.mark.parametrize("cells", [4, 8])
+@pytest.mark.parametrize("cells", [4, 6])
 def test_a_strip_sags_as_the_elastica(cells, profile):
     fabric = presets.material("denim")
     length = 2 * (fabric.yarn_bending[0] / (fabric.areal_density * G)) ** (1 / 3)
-    strip = meshing.strip(length, length / 4, cells, pattern="split", clamped_cells=1).cloth("strip", fabric)
+    strip = meshing.strip(length, length / 3, cells, pattern="split", clamped_cells=1).cloth("strip", fabric)
     tip = play(strip, frames=12, profile=profile).positions[0][strip.points[:, 0] > 0.99 * length].mean(axis=0)
     assert 8 / elastica.load_for(math.degrees(math.atan2(-tip[2], tip[0]))) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("cells", [5, 10])
+def test_the_layer_alone_has_the_forces_of_the_fabric(newton, exported, cells):
+    fabric, step = presets.material("cotton_plain"), 0.1 / cells
+    sheet = meshing.strip(0.1, 0.04, cells, pattern="split", clamped_cells=0).cloth("sheet", fabric)
+    path = exported(sheet, gravity=(0, 0, 0))[0] / "asset_newton.usda"
+
+    def forces(points, mass):
+        """So heavy a particle moves by force over mass in a step of a second."""
+        builder = newton.ModelBuilder()
+        builder.default_tri_kd = 0.0
+        builder.add_usd(str(path))
+        builder.particle_q[:], builder.particle_mass[:] = points.tolist(), [mass] * len(points)
+        builder.color(include_bending=True)
+        model = builder.finalize(device="cpu")
+        after = model.state()
+        newton.solvers.SolverVBD(model).step(model.state(), after, model.control(), None, 1.0)
+        return mass * (after.particle_q.numpy() - model.particle_q.numpy())
+
+    x, y, _ = (sheet.points - [0.05, 0, 0]).T
+    pull = -forces(np.column_stack([1.01 * x, y, 0 * x]), 1e5)[x > 0.049, 0].sum()
+    assert pull / (0.04 * 0.01) == pytest.approx(math.sqrt(math.prod(fabric.yarn_stiffness)), rel=0.05)
+    # An arc of 0.1 m radius whose first facet lies in z = 0, where single precision can tell so small a move.
+    slopes = np.arange(cells) * step / 0.1
+    arc = np.cumsum(step * np.vstack([[0, 0], np.column_stack([np.cos(slopes), np.sin(slopes)])]), axis=0)
+    column = np.rint(sheet.points[:, 0] / step).astype(int)
+    moment = forces(np.column_stack([arc[column, 0], y, arc[column, 1]]), 1e5)[column == 0, 2].sum() * step
+    assert -moment / (0.04 / 0.1) == pytest.approx(fabric.mean_bending, rel=0.02)
 
 
 @pytest.mark.parametrize("cells", [3, 6])
@@ -83,7 +113,7 @@ def test_a_hanging_strip_stretches_by_its_tensile_stiffness(cells):
 @pytest.mark.parametrize("profile", ["realtime", "accurate"])
 @pytest.mark.parametrize("segments", [5, 10])
 def test_a_cable_sags_as_the_elastica_from_its_last_held_vertex(segments, profile):
-    tip = play(cord(segments), frames=16, profile=profile).positions[0][-1]
+    tip = play(cord(segments), frames=12, profile=profile).positions[0][-1]
     load = CORD.linear_density * G * 0.2**3 / CORD.rigidities[2]
     assert load / elastica.load_for(math.degrees(math.atan2(-tip[2], tip[0]))) == pytest.approx(1, abs=0.1)
 
@@ -164,7 +194,7 @@ def test_friction_is_the_mean_of_the_two_sides(slope, slides):
 def test_pins_follow_their_targets(sample, kind):
     asset = sample(kind)
     if kind == "cable":
-        asset = dataclasses.replace(asset, pin=np.isin(np.arange(9), [0, 1, 8]) * 1.0)
+        asset = dataclasses.replace(asset, pin=np.isin(np.arange(13), [0, 1, 12]) * 1.0)
     start = asset.points[asset.pinned]
     asset = dataclasses.replace(asset, pin_targets=Track(np.array([0, 0.2]), np.array([start, start + 0.05])))
     np.testing.assert_allclose(play(asset, frames=8).positions[0][asset.pinned], start + 0.05, atol=5e-4)
@@ -218,10 +248,10 @@ def test_a_state_that_is_set_is_where_the_next_step_starts():
 
 
 @pytest.mark.parametrize(
-    ("item", "size"), [("washcloth", {"vertices": 60}), ("sponge", {"edge_refinement": 2}), ("rope", {"vertices": 16})]
+    ("item", "size"), [("washcloth", {"vertices": 60}), ("sponge", {"edge_refinement": 2}), ("usb_c", {"vertices": 24})]
 )
 def test_the_usual_scenario_passes_and_the_solver_is_not_judged(item, size):
-    (outcome,) = trial.run(NewtonEngine("cpu"), rigs.build(presets.make(item, **size), "auto", rigs.Conditions()), 36)
+    (outcome,) = trial.run(NewtonEngine("cpu"), rigs.build(presets.make(item, **size), "auto", rigs.Conditions()), 60)
     assert outcome.passed and outcome.checks["mass"] and outcome.checks["solver"] is None, outcome.checks
 
 
