@@ -3,7 +3,9 @@
 import numpy as np
 
 from ..model.engine import Diagnostics
+from .handling import DRIFT_LIMIT
 from .measures import REST_SPEED, Measures
+from .rigs import RESTING
 
 Checks = dict[str, bool | None]
 
@@ -25,7 +27,7 @@ def judge(scenario: str, measures: Measures, diagnostics: Diagnostics, *, finite
 
     crossings = measures.get("crossings")
     broken = diagnostics.stopped or diagnostics.failures or measures.get("inverted_tetrahedra")
-    return {
+    verdicts: Checks = {
         "finite": finite,
         "stretch": under("stretch_p99", "stretch_p99_max") and under("stretch_max", "stretch_max"),
         "penetration": under("penetration", "penetration_max"),
@@ -34,6 +36,18 @@ def judge(scenario: str, measures: Measures, diagnostics: Diagnostics, *, finite
         "solver": False if broken else diagnostics.converged,
         "self_intersection": None if crossings is None else crossings == 0,
     }
+    if scenario in RESTING and finite:
+        verdicts["penetration"] = not measures["penetration"]
+        verdicts["at_rest"] = verdicts["at_rest"] and (measures["drift_m"] or 0) < DRIFT_LIMIT
+    if scenario == "onto":
+        verdicts["on_support"] = _on_support(measures) if finite else None
+    return verdicts
+
+
+def _on_support(measures: Measures) -> bool:
+    if (inside := measures.get("inside_share")) is not None:
+        return inside == 1 if "segments" in measures else inside > 0.5
+    return bool(measures["carried_share"])
 
 
 def explain(check: str, measures: Measures) -> str:
@@ -47,6 +61,17 @@ def explain(check: str, measures: Measures) -> str:
                 f"edges are stretched to {value['stretch_p99']:.3f} (99th percentile) and {value['stretch_max']:.3f}"
                 f" (worst); the limits are {CRITERIA['stretch_p99_max']:.2f} and {CRITERIA['stretch_max']:.2f}"
             )
+        case "penetration" if "drift_m" in value:
+            return f"{value['penetration']:.2%} of the vertices are inside its support; a state may have none"
+        case "at_rest" if value.get("drift_m", 0) >= DRIFT_LIMIT:
+            return (
+                f"loaded anew, it moves {1000 * value['drift_m']:.1f} mm in a second;"
+                f" the limit is {1000 * DRIFT_LIMIT:g} mm, and more frames may settle it"
+            )
+        case "on_support" if "inside_share" in value:
+            return f"only {value['inside_share']:.0%} of it ends inside its support; it may be too stiff or too large"
+        case "on_support":
+            return "it fell off its support; more friction or another seed may keep it there"
         case "penetration":
             share, limit = value["penetration"], CRITERIA["penetration_max"]
             return f"{share:.2%} of the vertices are inside a collider; the limit is {limit:.1%}"

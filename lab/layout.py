@@ -1,11 +1,12 @@
 """Putting a piece's rest shape in a known position, however it was saved."""
 
 import numpy as np
-from scipy.spatial import ConvexHull
+from scipy.spatial import ConvexHull, QhullError
 from scipy.spatial.transform import Rotation
 
 from ..model import geometry
-from ..model.arrays import Floats
+from ..model.arrays import Floats, Ints
+from ..model.cable import Cable
 from ..model.cloth import Cloth
 from ..model.frames import shortest_turn
 from ..model.scene import Asset
@@ -26,7 +27,7 @@ def laid_flat(cloth: Cloth) -> Floats | None:
     axis = np.cross(normal, (0, 0, 1))
     tilt = Rotation.from_rotvec(geometry.unit(axis) * np.arctan2(np.linalg.norm(axis), normal[2]))
     points = _centred(cloth) @ tilt.as_matrix().T
-    return points @ turn_about_z(-_length_angle(points[:, :2])).T
+    return points @ turn_about_z(-length_angle(points[:, :2])).T
 
 
 def standing(asset: Asset) -> Floats:
@@ -36,6 +37,19 @@ def standing(asset: Asset) -> Floats:
     posed: Floats = rest @ left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
     misfit = np.abs(posed - posed.mean(axis=0) - placed).max()
     return posed if misfit < 1e-3 * np.ptp(rest, axis=0).max() else rest
+
+
+def level(asset: Asset) -> Floats:
+    """As it would be laid down: a cable as level as it can be, a flat cloth flat, and anything else as it stands."""
+    if isinstance(asset, Cloth) and (flat := laid_flat(asset)) is not None:
+        return flat
+    points = standing(asset)
+    if not isinstance(asset, Cable):
+        return points
+    spreads, axes = np.linalg.eigh(points.T @ points)
+    if spreads[1] < 1e-6 * spreads[2]:
+        return turned(points, axes[:, 2], (1, 0, 0))
+    return turned(points, np.copysign(1, axes[2, 0]) * axes[:, 0], (0, 0, 1))
 
 
 def lengthwise(volume: Volume) -> Floats:
@@ -85,9 +99,17 @@ def _centred(asset: Asset) -> Floats:
     return asset.rest_points - np.average(asset.rest_points, axis=0, weights=asset.vertex_masses)
 
 
-def _length_angle(points: Floats) -> float:
+def _hull(points: Floats) -> Ints:
+    try:
+        return np.asarray(ConvexHull(points).vertices)
+    except QhullError:  # They are in one line.
+        along = points[:, np.ptp(points, axis=0).argmax()]
+        return np.array([along.argmin(), along.argmax()])
+
+
+def length_angle(points: Floats) -> float:
     """The direction of the long side of the smallest rectangle around points in a plane."""
-    hull = points[ConvexHull(points).vertices] @ (1, 1j)
+    hull = points[_hull(points)] @ (1, 1j)
     sides = np.angle(np.roll(hull, -1) - hull)
     angles = np.append(0.0, (sides + np.pi / 4) % (np.pi / 2) - np.pi / 4)
     outlines = (hull * np.exp(-1j * angle) for angle in angles)

@@ -237,6 +237,8 @@ def headline(measures: Mapping[str, Any]) -> str:
     if (travel := measures.get("travel_m")) is not None:
         force = "" if measures.get("force_N") is None else f"{measures['force_N']:.4g} N at "
         return f"{force}{travel * 1000:.1f} mm, bulge {measures['bulge']:z.1%}"
+    if (share := measures.get("footprint_share")) is not None:
+        return f"covers {share:.0%} of its flat area, height {measures['height_m'] * 100:.1f} cm"
     if (kept := measures.get("height_kept")) is not None:
         return f"keeps {kept:.1%} of its height, {measures['volume_kept']:.1%} of its volume"
     if (height := measures.get("height_m")) is not None:

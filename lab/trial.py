@@ -1,6 +1,6 @@
 """One run of a rig in an engine, measured and judged."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,17 +9,17 @@ from scipy.spatial.transform import Rotation
 from ..model import geometry
 from ..model.arrays import Floats
 from ..model.cable import Cable
+from ..model.colliders import Collider
 from ..model.engine import Engine, Failure, Result, Simulation, simulate
-from ..model.scene import Asset
+from ..model.scene import Asset, Scene
 from ..model.volume import Volume
-from . import checks, measures, squashing, tangles
+from . import checks, handling, measures, resting, squashing, tangles
 from .checks import Checks
+from .handling import OnFrame
 from .measures import Measures
-from .rigs import Rig
+from .rigs import RESTING, Rig
 
 FRAMES = 120
-
-OnFrame = Callable[[int, Simulation], None]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -42,14 +42,28 @@ class Outcome:
     """A cable's final `Cable.roll`, to go with `points`, if the engine knows it."""
     series: Mapping[str, list[float]] = field(default_factory=dict)
     """Measures with a value for each stage of the run."""
+    support: tuple[Collider, ...] = ()
+    """The rig's colliders as they end, its floor last, in the same frame as `points`."""
+
+    def resting(self, asset: Asset) -> Scene:
+        """The asset in this state, let go, on its support."""
+        return Scene(assets=(handling.posed(asset, self.points, self.roll),), colliders=self.support)
 
     @property
     def passed(self) -> bool:
         return all(verdict is None or verdict for verdict in self.checks.values())
 
 
+def most_frames(rig: Rig, frames: int = FRAMES) -> int:
+    """The highest number that `run` may give to `on_frame`."""
+    return frames + sum(move.frames for move in rig.moves)
+
+
 def run(engine: Engine, rig: Rig, frames: int = FRAMES, *, on_frame: OnFrame | None = None) -> list[Outcome]:
-    """An outcome for each asset of the rig's scene."""
+    """An outcome for each asset of the rig's scene. The frames of its moves come on top of `frames`."""
+    if rig.scenario in RESTING:
+        result, drift = handling.play(engine, rig, frames, on_frame)
+        return assess(rig, result, drift=drift)
     readings: list[squashing.Reading] = []
 
     def watch(frame: int, simulation: Simulation) -> None:
@@ -61,7 +75,9 @@ def run(engine: Engine, rig: Rig, frames: int = FRAMES, *, on_frame: OnFrame | N
     return assess(rig, simulate(engine, rig.scene, frames, on_frame=watch), readings)
 
 
-def assess(rig: Rig, result: Result, readings: Sequence[squashing.Reading] = ()) -> list[Outcome]:
+def assess(
+    rig: Rig, result: Result, readings: Sequence[squashing.Reading] = (), *, drift: float | None = None
+) -> list[Outcome]:
     scene, diagnostics = rig.scene, result.diagnostics
     colliders = [collider.at(result.frames / scene.fps) for collider in scene.colliders]
     crossings = tangles.count(scene, result.positions)
@@ -74,6 +90,9 @@ def assess(rig: Rig, result: Result, readings: Sequence[squashing.Reading] = ())
         if finite:
             figures |= measures.of_state(asset, points, velocities, colliders)
             figures |= measures.of_scenario(rig, asset, points)
+            if rig.scenario in RESTING:
+                figures |= resting.figures(rig, asset, points) | {"drift_m": drift}
+                warnings = resting.warnings(rig, figures, diagnostics)
             if rig.press is not None and isinstance(asset, Volume):
                 figures |= squashing.figures(asset, points, rig.scene.colliders[0], colliders[0], readings)
                 series, warnings = squashing.series(readings), squashing.warnings(rig.press, readings)
@@ -96,6 +115,7 @@ def assess(rig: Rig, result: Result, readings: Sequence[squashing.Reading] = ())
                 warnings=(*measures.warnings(rig, figures, index), *warnings),
                 roll=_placed_roll(asset, points, result.rolls.get(index), rig.placement),
                 series=series,
+                support=tuple(replace(each, pose=rig.placement @ each.pose) for each in colliders),
             )
         )
     return outcomes

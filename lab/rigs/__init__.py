@@ -9,15 +9,18 @@ from typing import Any
 
 from ...model.errors import InputError, nearest_hint
 from ...model.scene import Asset, Scene
-from . import cable, cloth, volume
-from .base import DROP_HEIGHT, FLOOR, Conditions, Overhang, Press, Rig, RigError
+from . import cable, cloth, crumple, fold, onto, volume
+from .base import DROP_HEIGHT, FLOOR, Conditions, Grasp, Overhang, Press, Rig, RigError
 from .cloth import drape
+from .fold import parse_folds
 
 __all__ = [
     "DROP_HEIGHT",
     "FLOOR",
+    "RESTING",
     "SCENARIOS",
     "Conditions",
+    "Grasp",
     "Overhang",
     "Press",
     "Rig",
@@ -28,6 +31,7 @@ __all__ = [
     "cantilever",
     "drape",
     "hang",
+    "parse_folds",
 ]
 
 _RIGS: dict[str, dict[str, Callable[[Any, Conditions], Rig]]] = {
@@ -36,11 +40,16 @@ _RIGS: dict[str, dict[str, Callable[[Any, Conditions], Rig]]] = {
     "cantilever": {"cloth": cloth.cantilever, "volume": volume.cantilever, "cable": cable.cantilever},
     "drop": {"cloth": cloth.drop, "volume": volume.drop, "cable": cable.drop},
     "squash": {"volume": volume.squash},
+    "onto": {"cloth": onto.onto, "volume": onto.onto, "cable": onto.onto},
+    "crumple": {"cloth": crumple.cloth, "volume": crumple.volume, "cable": crumple.cable},
+    "fold": {"cloth": fold.fold},
 }
 _EVERY_KIND = ("cloth", "volume", "cable")
 
 SCENARIOS = {"auto": _EVERY_KIND, **{name: tuple(kinds) for name, kinds in _RIGS.items()}, "scene": _EVERY_KIND}
 """The kinds of asset that each scenario takes."""
+RESTING = ("onto", "crumple", "fold")
+"""The scenarios whose end is a state to store: nothing holds the asset but its support."""
 
 
 def build(asset: Asset, scenario: str, conditions: Conditions) -> Rig:

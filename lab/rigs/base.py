@@ -1,16 +1,19 @@
 """What rigs are made of."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ...model.arrays import Bools, Floats, Ints
 from ...model.cable import Cable
+from ...model.cloth import Cloth
 from ...model.colliders import Collider, Plane
 from ...model.errors import InputError
 from ...model.scene import Asset, Scene
 from .. import layout
+from ..relief import Hollow
 
 TABLE_HEIGHT = 0.75
 HANG_HEIGHT = 2.4
@@ -36,6 +39,28 @@ class Conditions:
     seed: int = 0
     squash: float = 0.3
     """The share of its height by which `squash` presses a volume."""
+    support: tuple[Collider, ...] = ()
+    """What `onto` puts the asset on."""
+    folds: tuple[int, ...] = (2, 2)
+    """Into how many parts `fold` folds a cloth each time: 2 or 3."""
+    varied: bool = False
+    """Whether the seed also turns and shifts the asset in `onto` and `fold`. `crumple` always follows it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Grasp:
+    vertices: Ints
+    path: Floats
+    """Where they are after each frame, (frames, vertices, 3)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Move:
+    """A stage of handling the asset, which starts from rest."""
+
+    frames: int
+    plan: Callable[[Floats], Grasp] | None
+    """From the points as the last move left them. Without it nothing is held."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +105,12 @@ class Rig:
     """The pedestal stands on the origin."""
     overhang: Overhang | None = None
     press: Press | None = None
+    moves: tuple[Move, ...] = ()
+    """What is done to the scene's one asset before it is left to settle."""
+    hollow: Hollow | None = None
+    """The part of the support in which the asset is to end."""
+    layers: int = 1
+    """Into which it is folded."""
 
 
 def alone(asset: Asset, points: Floats, pin: Floats | None, conditions: Conditions, *supports: Collider) -> Scene:
@@ -100,13 +131,39 @@ def alone(asset: Asset, points: Floats, pin: Floats | None, conditions: Conditio
 
 def dropped(asset: Asset, points: Floats, conditions: Conditions) -> Rig:
     """Let go above the floor, turned as `points` are."""
+    asset, notes = freed(asset)
     points = points + np.array([0, 0, DROP_HEIGHT - points[:, 2].min()])
     return Rig(
         scenario="drop",
         scene=alone(asset, points, None, conditions),
         placement=layout.placement(points, asset.points, turn=True),
-        notes=released(asset),
+        notes=notes,
     )
+
+
+def freed(asset: Asset) -> tuple[Asset, tuple[str, ...]]:
+    """Fit to be let go from its rest shape, with notes on what that takes."""
+    if not isinstance(asset, Cable):
+        return asset, released(asset)
+    notes = () if asset.collides else ("its collision is off, but is on in this scenario so that it can land",)
+    return dataclasses.replace(asset, collides=True, roll=None), (*released(asset), *notes, *undriven(asset))
+
+
+def on_the_floor(asset: Asset, heading: float) -> tuple[Floats, Floats]:
+    """Lying on the floor, turned by an angle; and a placement that keeps that turn."""
+    points = layout.level(asset)
+    plugs = [plug.radius for plug in asset.plugs] if isinstance(asset, Cable) else []
+    points[:, 2] += max([asset.clearance, *plugs]) - points[:, 2].min()
+    return points @ layout.turn_about_z(heading).T, layout.placement(points, asset.points, turn=True)
+
+
+def flat(cloth: Cloth, scenario: str) -> Floats:
+    points = layout.laid_flat(cloth)
+    if points is None:
+        raise RigError(
+            f"{cloth.name}: its rest shape is not flat, as {scenario} needs; use the scenario drop, hang or scene"
+        )
+    return points
 
 
 def raised_to_hang(points: Floats, pin: Floats, longest: float = 0.0) -> Floats:
@@ -133,6 +190,11 @@ def released(asset: Asset) -> tuple[str, ...]:
 
 def stilled(asset: Asset) -> tuple[str, ...]:
     return () if asset.pin_targets is None else ("its pins are held still; the scenario scene plays their animation",)
+
+
+def undriven(cable: Cable) -> tuple[str, ...]:
+    driven = cable.twist is not None or (cable.torques is not None and cable.torques.any())
+    return ("its driven twist and torques are left out; the scenario scene plays them",) if driven else ()
 
 
 def _clear_of_floor(reach: float) -> float:

@@ -19,15 +19,7 @@ _STRAIGHT = 1e-4
 
 def drop(cable: Cable, conditions: Conditions) -> Rig:
     """Lying as level as its rest shape can."""
-    points = layout.standing(cable)
-    spreads, axes = np.linalg.eigh(points.T @ points)
-    if spreads[1] < 1e-6 * spreads[2]:
-        points = layout.turned(points, axes[:, 2], (1, 0, 0))
-    else:
-        points = layout.turned(points, np.copysign(1, axes[2, 0]) * axes[:, 0], (0, 0, 1))
-    rig = base.dropped(dataclasses.replace(cable, collides=True, roll=None), points, conditions)
-    notes = () if cable.collides else ("its collision is off, but is on in this scenario so that it can land",)
-    return dataclasses.replace(rig, notes=(*rig.notes, *notes, *_undriven(cable)))
+    return base.dropped(cable, layout.level(cable), conditions)
 
 
 def hang(cable: Cable, conditions: Conditions) -> Rig:
@@ -52,7 +44,7 @@ def hang(cable: Cable, conditions: Conditions) -> Rig:
         scenario="hang",
         scene=base.alone(cable if as_saved else _unrolled(cable), points, pin, conditions),
         placement=layout.placement(points[held], cable.points[held]),
-        notes=(*notes, *_undriven(cable)),
+        notes=(*notes, *base.undriven(cable)),
     )
 
 
@@ -81,7 +73,7 @@ def cantilever(cable: Cable, conditions: Conditions) -> Rig:
         scenario="cantilever",
         scene=base.alone(_unrolled(cable), points, held.astype(np.float64), conditions),
         placement=layout.placement(points[held], cable.points[held], turn=True),
-        notes=(*notes, *_undriven(cable)),
+        notes=(*notes, *base.undriven(cable)),
         overhang=Overhang(
             points[root],
             np.array([tip]),
@@ -120,8 +112,3 @@ def _first_of_each_part(cable: Cable) -> Floats:
     pin = np.zeros(count)
     pin[np.unique(parts, return_index=True)[1]] = 1
     return pin
-
-
-def _undriven(cable: Cable) -> tuple[str, ...]:
-    driven = cable.twist is not None or (cable.torques is not None and cable.torques.any())
-    return ("its driven twist and torques are left out; the scenario scene plays them",) if driven else ()

@@ -21,7 +21,7 @@ _ON_RIM = 0.02
 
 def drape(cloth: Cloth, conditions: Conditions, *, pedestal_diameter: float | None = None) -> Rig:
     """Flat on a round pedestal, with the part over it clamped."""
-    points = _flat(cloth, "drape")
+    points = base.flat(cloth, "drape")
     width = float(np.ptp(points[:, :2], axis=0).min())
     radius = (pedestal_diameter or PEDESTAL_SHARE * width) / 2
     clamp_radius = radius + _ON_RIM * cloth.edge_length
@@ -64,7 +64,7 @@ def hang(cloth: Cloth, conditions: Conditions) -> Rig:
 
 def cantilever(cloth: Cloth, conditions: Conditions) -> Rig:
     """Level along +X, clamped by its own pins if they clamp one end, else by the first two rows of vertices."""
-    points = _flat(cloth, "cantilever")
+    points = base.flat(cloth, "cantilever")
     in_row = IN_ROW * cloth.edge_length
     notes: tuple[str, ...] = ()
     if (clamped := _turned_to_own_clamp(cloth, points, in_row)) is not None:
@@ -98,17 +98,7 @@ def cantilever(cloth: Cloth, conditions: Conditions) -> Rig:
 
 def drop(cloth: Cloth, conditions: Conditions) -> Rig:
     """Level if it is flat, else as it stands."""
-    flat = layout.laid_flat(cloth)
-    return base.dropped(cloth, layout.standing(cloth) if flat is None else flat, conditions)
-
-
-def _flat(cloth: Cloth, scenario: str) -> Floats:
-    points = layout.laid_flat(cloth)
-    if points is None:
-        raise RigError(
-            f"{cloth.name}: its rest shape is not flat, as {scenario} needs; use the scenario drop, hang or scene"
-        )
-    return points
+    return base.dropped(cloth, layout.level(cloth), conditions)
 
 
 def _within_clamp(cloth: Cloth, points: Floats, radius: float) -> float:

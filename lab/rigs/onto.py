@@ -1,0 +1,116 @@
+"""The rig that puts an asset on the user's own object, or into it."""
+
+import dataclasses
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ...model.arrays import Floats
+from ...model.cable import Cable
+from ...model.cloth import Cloth
+from ...model.colliders import Collider, Plane, TriangleMesh, translation
+from ...model.errors import InputError
+from ...model.scene import Asset
+from ...model.surfaces import surface
+from ...model.volume import Volume
+from .. import disturbance, layout, relief
+from ..relief import Hollow, Relief
+from . import base, hands
+from .base import Conditions, Grasp, Rig
+
+_GAP = 0.02
+"""How far above the support it is let go, in sizes of the smaller of the two."""
+_NARROW = 0.25
+"""A support narrower than this share of its own length and of the asset's is a rail, which the asset lies across."""
+_GATHERED = 0.25
+"""The width of a cloth that hangs from its middle, over its diagonal. It covers an opening narrower than that."""
+_RAIL_TURN, _TOP_TURN = np.radians(15), np.radians(25)
+_RAIL_SHIFT, _SHIFT = 0.04, 0.15
+"""The most that a variation is moved: across a rail in lengths of the asset, else in those of the support."""
+
+
+def onto(asset: Asset, conditions: Conditions) -> Rig:
+    """The support stays where it is, and the asset comes to it."""
+    solids, floor = _parted(conditions.support)
+    seen, random = relief.survey(solids), np.random.default_rng(conditions.seed)
+    asset, notes = base.freed(asset)
+    points = layout.level(asset)
+    if isinstance(asset, Volume) and conditions.varied:
+        points = Rotation.random(None, random).apply(points)
+    if isinstance(asset, Cloth) and np.ptp(points[:, 2]) < asset.clearance:
+        points[:, 2] += disturbance.ripples(points, np.zeros((1, 3)), conditions.seed)
+    above = seen.top + 2 * asset.clearance + _GAP * min(asset.size, seen.length)
+    reach = float(np.linalg.norm(points[:, :2], axis=1).max())
+    hollow, moves = seen.hollow, ()
+    if hollow is not None and not isinstance(asset, Cable):
+        needed = _GATHERED * reach if isinstance(asset, Cloth) else np.ptp(points, axis=0).min() / 2
+        hollow = hollow if hollow.radius > needed else None
+    spread = random.uniform(-1, 1, 3) if conditions.varied else np.zeros(3)
+    if hollow is None:
+        points = _over(seen, points, above, spread)
+    elif isinstance(asset, Volume) or reach + asset.clearance < 0.9 * hollow.radius:
+        shift = max(0.9 * hollow.radius - reach, 0) * spread[:2] / np.sqrt(2)
+        points = _put(points, seen.heading + np.pi * spread[2], hollow.centre + shift, above)
+    else:
+        points = points @ layout.turn_about_z(seen.heading + np.pi * spread[2]).T
+        points, grasp = _fed(asset, points, hollow, above, random, varied=conditions.varied)
+        moves = (hands.planned(grasp),)
+        notes = (*notes, "it is wider than the opening, so it is hung over it and lowered in")
+    scene = dataclasses.replace(base.alone(asset, points, None, conditions), colliders=(*solids, floor))
+    return Rig(scenario="onto", scene=scene, notes=notes, moves=moves, hollow=hollow)
+
+
+def _parted(support: tuple[Collider, ...]) -> tuple[list[Collider], Collider]:
+    """The support's solids as they start, and the floor: its own level plane, if it has one."""
+    still = [collider.at(0.0) for collider in support]
+    planes = [each for each in still if isinstance(each.shape, Plane)]
+    solids = [each for each in still if not isinstance(each.shape, Plane)]
+    solids = [each for each in solids if not isinstance(each.shape, TriangleMesh) or len(each.shape.triangles)]
+    if not solids:
+        raise InputError("the scenario onto needs an object with faces to land on; give one, or use the scenario drop")
+    lowest = 0.0
+    for solid in solids:
+        points, triangles = surface(solid)
+        if not np.isfinite(points[triangles]).all():
+            raise InputError(f"{solid.name}: some of its points are not finite; mend the mesh")
+        lowest = min(lowest, float(points[triangles, 2].min()))
+    level = [plane for plane in planes if plane.pose[2, 2] > 1 - 1e-9]
+    floor = dataclasses.replace(base.FLOOR, pose=translation(0, 0, lowest))
+    return solids, max(level, key=lambda plane: float(plane.pose[2, 3]), default=floor)
+
+
+def _over(seen: Relief, points: Floats, height: float, spread: Floats) -> Floats:
+    """Along the support, or across a rail. `spread` is from -1 to 1, for the two shifts and the turn."""
+    length, width = np.ptp(points[:, :2], axis=0)
+    if seen.width < _NARROW * min(seen.length, length):
+        heading = seen.heading + np.pi / 2 + _RAIL_TURN * spread[2]
+        most = min(max(seen.length - width - length * np.sin(_RAIL_TURN), 0) / 2, seen.length / 4), _RAIL_SHIFT * length
+    else:
+        fits = np.hypot(length, width) < seen.width
+        heading = seen.heading + (np.pi if fits else _TOP_TURN) * spread[2]
+        most = _SHIFT * seen.length, _SHIFT * seen.width
+    shift = layout.turn_about_z(seen.heading)[:2, :2] @ (spread[:2] * most)
+    return _put(points, heading, seen.centre + shift, height)
+
+
+def _put(points: Floats, heading: float, place: Floats, lowest: float) -> Floats:
+    return np.asarray(points @ layout.turn_about_z(heading).T + (*place, lowest - points[:, 2].min()))
+
+
+def _fed(
+    asset: Asset, points: Floats, hollow: Hollow, above: float, random: np.random.Generator, *, varied: bool
+) -> tuple[Floats, Grasp]:
+    """The start, clear of the rim however it hangs, and the hand that lowers it."""
+    if isinstance(asset, Cable):
+        held = int(np.linalg.norm(points, axis=1).argmax())
+        points = layout.turned(points, points[held], (0, 0, 1))
+        wait, circle = 0, 0.5 * hollow.radius
+    else:
+        aim = 0.15 * np.ptp(points, axis=0) * random.uniform(-1, 1, 3) * varied
+        held = int(np.linalg.norm(points - aim, axis=1).argmin())
+        wait, circle = hands.frames_to_hang(hands.reach(asset, held)), 0.0
+    start = np.array([*hollow.centre, above + hands.reach(asset, held)])
+    depth = hollow.rim - hollow.bottom
+    path = hands.lowering(start, hollow.bottom + 0.6 * depth, circle, random)
+    path = np.concatenate([np.tile(start, (wait, 1)), path])
+    return points - points[held] + start, Grasp(np.array([held]), path[:, None])
