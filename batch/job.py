@@ -100,6 +100,7 @@ class Job:
         self.written = Written(animation=receipt["animation"], exported=receipt["exported"])
         self.slots, self.notes, self.left_out = receipt["pieces"], receipt["notes"], receipt["left_out"]
         self.resumed = len(self.slots)
+        self._note_device(self.pieces[0])
         self.exit_status = status.PASSED if all(piece["passed"] for piece in self.pieces) else status.FAILED
         return True
 
@@ -176,8 +177,12 @@ class Job:
             for index, tested in zip(indices, results, strict=True)
         )
         self._ended[indices[0]] = Ended(slot, key, tuple(self._reading.pieces[index] for index in indices), records)
+        self._note_device(records[0])
+
+    def _note_device(self, record: Record) -> None:
+        """On a cluster, only the results tell what `auto` chose."""
         if self.run.runner.device == "auto":
-            self.run.runner.device = records[0]["device"]
+            self.run.runner.device = record["device"]
 
     def _fail_piece(self, index: int, fault: Exception) -> None:
         assert self._reading

@@ -15,6 +15,7 @@ def report():
     return json.loads(Path("drapelab_out/drop_test.json").read_text())
 
 
+@pytest.mark.slow
 def test_warm_workers_share_a_files_pieces_and_give_the_results_of_one_process(command, gate, napkins, results):
     assert command("test", napkins, *QUICK, "--out", "alone").status == 0 and not gate.started()
     gate.hold("napkin_000")
@@ -47,7 +48,8 @@ def test_a_piece_past_its_timeout_is_reported_and_its_process_ended(command, gat
             os.kill(pid, 0)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_a_valid_report_and_what_had_ended(gate, napkins, number):
     gate.hold("napkin_002")
     run = gate.spawn("drapelab", "test", napkins, *QUICK, "--jobs", 1)
@@ -61,6 +63,7 @@ def test_an_interrupted_run_leaves_a_valid_report_and_what_had_ended(gate, napki
         os.kill(worker, 0)
 
 
+@pytest.mark.slow
 def test_a_run_keeps_others_out_and_is_resumed_after_being_killed(command, gate, napkins, results, simulated):
     assert command("test", napkins, *QUICK, "--out", "whole").status == 0
     assert command("test", napkins, *QUICK, "--seed", 7).status == 0
