@@ -28,7 +28,7 @@ class Encoder:
         self._apart = isinstance(asset, Cable) or len(shown) != count or not np.array_equal(shown, asset.points)
         self._nearest = KDTree(asset.points).query(shown)[1] if self._apart else np.arange(count)
         self.layout = playback.Layout(
-            shown=len(shown),
+            points=mesh.points,
             polygons=mesh.polygons,
             edges=mesh.edges,
             simulated=np.arange(count) + (len(shown) if self._apart else 0),

@@ -84,13 +84,16 @@ class Baking(Job):
         if self._step == 0:
             return
         self._shown = True
-        self._write(self._frames[-1:], dataclasses.replace(self._label, first=self._last_frame))
+        missing = self._write(self._frames[-1:], dataclasses.replace(self._label, first=self._last_frame))
+        self.stop_asked |= len(missing) == len(self._encoders)
 
     def finish(self, context: Any, result: worker_tasks.Ending | None) -> tuple[str, list[str]]:
         if self._step == 0 and result is None:
             return f"{self.title} was stopped before its first frame", []
         complete = result is not None and result.failure is None and (result.at_rest or not self._settle)
         warnings = self._write(self._frames, dataclasses.replace(self._label, complete=complete))
+        if len(warnings) == len(self._encoders):
+            raise InputError(warnings[0])
         warnings += [f"{link.asset.name}: {note}" for link in self._recording.links for note in link.asset.notes]
         warnings += [*self._recording.notes, *(result.notes if result else ())]
         if result is not None and result.failure is not None:
@@ -110,6 +113,7 @@ class Baking(Job):
         return self._label.first + len(self._frames) - 1
 
     def _write(self, frames: list[list[np.ndarray]], label: playback.Label) -> list[str]:
+        """Returns a line for each object that is gone."""
         known, warnings = surroundings.by_uid(), []
         for index, (uid, encoder) in enumerate(zip(self._recording.uids, self._encoders, strict=True)):
             obj = known.get(uid)

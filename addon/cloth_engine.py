@@ -45,7 +45,9 @@ class BlenderEngine:
             raise InputError("Blender's cloth cannot join assets to each other; use the vbd engine")
         if self.mapping == "maillage":
             scene = maillage_start(scene)
-        return BlenderSimulation(scene, [MAPPINGS[self.mapping](asset, scene) for asset in scene.assets])
+        return BlenderSimulation(
+            scene, [MAPPINGS[self.mapping](asset, scene) for asset in scene.assets if isinstance(asset, Cloth)]
+        )
 
 
 class BlenderSimulation:
@@ -195,6 +197,7 @@ class BlenderSimulation:
             cloth.modifiers["Cloth"].collision_settings.collection = scratch.collection(obstacles + below)
             if asset != lowest_first[-1]:
                 piece = self._scene.assets[asset]
+                assert isinstance(piece, Cloth)
                 shape = TriangleMesh(piece.points, piece.triangles)
                 itself = Collider(name=piece.name, shape=shape, friction=piece.material.friction)
                 cloth_modifier.add_collider(cloth, values.collider_settings(itself), piece.name)

@@ -51,7 +51,8 @@ def export_objects(context: Any, objects: Sequence[Any], path: Path, options: Op
     """Returns the files and notes. What moves colliders and pins is written too, unless the file is of one moment."""
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"{path}: cannot write this kind of file; end the name in .usdc, .usda or .usd")
-    scene, notes = context.scene, []
+    scene = context.scene
+    notes: list[str] = []
     frames = _frames(scene, objects, options)
     recording = Recording(context, objects, frames)
     recording.advance()
@@ -147,7 +148,9 @@ def _draped(context: Any, obj: Any, asset: Asset, notes: list[str]) -> tuple[Ass
 
 def _verdict(obj: Any) -> dict[str, Any]:
     record = results.record(obj) or {}
-    return record["measures"] | {k: v for k, v in record.items() if k not in ("measures", "reasons", "fingerprint")}
+    return record["measures"] | {
+        k: v for k, v in record.items() if k not in ("measures", "headline", "reasons", "fingerprint")
+    }
 
 
 def _as_imported(obj: Any, part: str) -> str | None:

@@ -189,11 +189,11 @@ class _Reader:
         return [self._value(each, depth + 1) for each in (value.values() if hasattr(value, "values") else value)]
 
 
-def _path(owner: Any, name: str) -> str | None:
+def _path(owner: Any, name: str) -> str:
     try:
         return str(owner.path_from_id(name))
     except ValueError:  # not every structure knows its path
-        return None
+        return ""
 
 
 @bpy.app.handlers.persistent

@@ -84,6 +84,7 @@ def maillage_start(scene: Scene) -> Scene:
     if pedestal is None or not isinstance(pedestal.shape, Cylinder) or not scene.settle or len(scene.assets) > 1:
         return scene
     (cloth,), (x, y, z) = scene.assets, pedestal.pose[:3, 3]
+    assert isinstance(cloth, Cloth)
     points = cloth.points.copy()
     points[:, 2] = z + pedestal.shape.height / 2 + _clearance(cloth)
     held = np.hypot(points[:, 0] - x, points[:, 1] - y) <= 0.98 * pedestal.shape.radius

@@ -18,17 +18,23 @@ from . import playback_nodes as nodes
 VERSION = 1
 _KEY = "drapelab_bake"
 _LEAST_STRAIN_RANGE = 1e-4
+_SHARP = np.radians(50)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Layout:
     """The rows of one frame: first the vertices that are shown, then any simulated ones that are not among them."""
 
-    shown: int
+    points: Floats
+    """Those that are shown, at the start."""
     polygons: tuple[Ints, Ints]
     edges: Ints
     simulated: Ints
     """The row of each of the asset's vertices."""
+
+    @property
+    def shown(self) -> int:
+        return len(self.points)
 
     @property
     def stride(self) -> int:
@@ -78,6 +84,10 @@ class Bake:
     @shows_strain.setter
     def shows_strain(self, on: bool) -> None:
         nodes.set_value(self.group, "Strain", float(on))
+        obj = self.modifier.id_data
+        _remove_painter(obj)
+        if on and stack.TUBE in obj.modifiers and self._data.get("surface"):
+            obj.modifiers.new(nodes.TUBE_PAINTER, "NODES").node_group = nodes.tube_painter(self._data["surface"])
 
     @property
     def strain_range(self) -> float:
@@ -146,6 +156,7 @@ def write(obj: Any, layout: Layout, rows: np.ndarray, label: Label) -> Bake:
     if bake is None or bake.label.run != label.run or bake.group.users > 1:
         showed_strain = bake is not None and bake.shows_strain
         group = _new_group(obj, layout)
+        _remove_painter(obj)
         if (old := find(obj)) is None:
             modifier = obj.modifiers.new(stack.PLAYBACK, "NODES")
             stack.place(obj, modifier)
@@ -167,15 +178,18 @@ def clear(obj: Any) -> bool:
     bake = find(obj)
     if bake is not None:
         obj.modifiers.remove(bake.modifier)
+        _remove_painter(obj)
         _discard(bake.group)
     return bake is not None
 
 
 def _new_group(obj: Any, layout: Layout) -> Any:
     polygons = layout.polygons if len(layout.polygons[0]) else None
-    mesh = meshes.new_mesh(".Drapelab surface", np.zeros((layout.shown, 3)), polygons, layout.edges)
+    mesh = meshes.new_mesh(".Drapelab surface", layout.points, polygons, layout.edges)
     if len(obj.data.polygons) and not obj.data.polygons[0].use_smooth:
         mesh.shade_flat()
+    elif "sharp_edge" in obj.data.attributes:
+        mesh.set_sharp_from_angle(angle=_SHARP)
     surface = bpy.data.objects.new(mesh.name, mesh)
     store = bpy.data.objects.new(".Drapelab frames", bpy.data.meshes.new(".Drapelab frames"))
     # Solid shading shows only the active colour attribute, which no node can choose.
@@ -191,6 +205,14 @@ def _new_group(obj: Any, layout: Layout) -> Any:
         "simulated": layout.simulated.tolist(),
     }
     return group
+
+
+def _remove_painter(obj: Any) -> None:
+    if (modifier := obj.modifiers.get(nodes.TUBE_PAINTER)) is not None and modifier.type == "NODES":
+        group = modifier.node_group
+        obj.modifiers.remove(modifier)
+        if group is not None and not group.users:
+            bpy.data.node_groups.remove(group)
 
 
 def _discard(group: Any) -> None:

@@ -7,7 +7,7 @@ import bpy
 STRAIN = "drapelab_strain"
 """The attribute that holds each vertex's strain, in the store and on the played mesh."""
 STRAIN_COLOUR = "Strain"
-_MATERIAL = "Drapelab Strain"
+TUBE_PAINTER = _MATERIAL = "Drapelab Strain"
 _RAMP = ((0.0, (0.02, 0.12, 0.8, 1)), (0.5, (0.75, 0.75, 0.75, 1)), (0.75, (1, 0.55, 0.02, 1)), (1.0, (0.8, 0, 0, 1)))
 
 
@@ -17,12 +17,7 @@ def new_group(store: Any, surface: Any, *, shown: int, stride: int) -> Any:
     `surface` is an object with those vertices and their faces. It stands in for the mesh to show strain. The nodes
     named First, Last, Strain and Range hold what may change later.
     """
-    group = bpy.data.node_groups.new("Drapelab Bake", "GeometryNodeTree")
-    group.is_modifier = True
-    for side in ("INPUT", "OUTPUT"):
-        group.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
-    add = _Builder(group)
-
+    group, add = _new_modifier_group("Drapelab Bake")
     first, last, show, limit = (add("ShaderNodeValue", name=name) for name in ("First", "Last", "Strain", "Range"))
     now = add("GeometryNodeInputSceneTime").node.outputs["Frame"]
     span = add("ShaderNodeMath", last, first, operation="SUBTRACT")
@@ -61,6 +56,18 @@ def new_group(store: Any, surface: Any, *, shown: int, stride: int) -> Any:
     return group
 
 
+def tube_painter(surface: Any) -> Any:
+    """A group that shows the strain of a cable's tube, which has its colours but has lost which of them are active."""
+    group, add = _new_modifier_group(TUBE_PAINTER)
+    # A join takes that from its first mesh, which is the one linked last. That mesh has no faces, and is dropped again.
+    joined = add("GeometryNodeJoinGeometry", add("NodeGroupInput"))
+    group.links.new(add("GeometryNodeObjectInfo", surface).node.outputs["Geometry"], joined.node.inputs[0])
+    faces = add("GeometryNodeInputMeshVertexNeighbors").node.outputs["Face Count"]
+    tube = add("GeometryNodeSeparateGeometry", joined, faces)
+    add("NodeGroupOutput", add("GeometryNodeSetMaterial", tube, True, _strain_material()))
+    return group
+
+
 def value(group: Any, name: str) -> float:
     return float(group.nodes[name].outputs[0].default_value)
 
@@ -91,6 +98,14 @@ class _Builder:
         self._columns[left] = self._columns.get(left, 0) + 1
         node.location = left, -240 * self._columns[left]
         return next((each for each in node.outputs if each.enabled), None)
+
+
+def _new_modifier_group(name: str) -> tuple[Any, _Builder]:
+    group = bpy.data.node_groups.new(name, "GeometryNodeTree")
+    group.is_modifier = True
+    for side in ("INPUT", "OUTPUT"):
+        group.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
+    return group, _Builder(group)
 
 
 def _set_ramp(ramp: Any) -> None:

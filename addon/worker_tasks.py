@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..lab import checks, rigs, trial
+from ..lab import checks, measures, rigs, trial
 from ..model.arrays import Floats
 from ..model.colliders import Collider, Plane
 from ..model.engine import Engine, Simulation, drive, rolls
@@ -116,6 +116,7 @@ def _record(outcome: trial.Outcome) -> dict[str, Any]:
     return {
         "scenario": outcome.scenario,
         "passed": outcome.passed,
+        "headline": measures.headline(outcome.measures),
         "frames_simulated": outcome.frames,
         "checks": outcome.checks,
         "reasons": {name: checks.explain(name, outcome.measures) for name in failed},

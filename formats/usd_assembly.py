@@ -17,7 +17,8 @@ from ..model.cloth import Cloth
 from ..model.colliders import Collider
 from ..model.errors import InputError
 from ..model.materials import Material, quantities
-from ..model.scene import Asset, Attachment, Scene
+from ..model.scene import Asset, Attachment, Scene, Sites
+from ..model.volume import Volume
 from . import usd_graft
 from .usd_attachments import paths_of, read_links
 from .usd_author import write_assets
@@ -66,7 +67,8 @@ def assemble(contents: Contents, scratch: Path, path: Path) -> tuple[list[str], 
     The first source keeps its units, layers and prim paths. The other sources and what is new go inside it. A member
     stays the prim that it was unless its mesh or rest shape has changed, and pieces that are no member are taken out.
     """
-    members, notes = contents.members, []
+    members = contents.members
+    notes: list[str] = []
     read = {file: _read(file) for file in contents.sources}
     known = {(file, piece.prim_path): (piece, asset) for file in read for piece, asset in read[file][0]}
     kept = _kept(contents, known)
@@ -118,7 +120,7 @@ def _kept(contents: Contents, known: Mapping[tuple[Path, str], tuple[Piece, Asse
     """The members that are still their source's piece. Of duplicates, that is the first."""
     kept: dict[int, Piece] = {}
     for index, member in enumerate(contents.members):
-        if member.origin in known:
+        if member.origin is not None and member.origin in known:
             piece, asset = known[member.origin]
             if piece not in kept.values() and _is_same_body(member.asset, asset, piece):
                 kept[index] = piece
@@ -133,7 +135,8 @@ def _is_same_body(new: Asset, old: Asset, piece: Piece) -> bool:
     """Whether all that differs is what can be edited in place: its shape now, its material, its pins and its hem."""
     if new.kind != old.kind or len(new.points) != len(old.points) or not np.array_equal(new.edges, old.edges):
         return False
-    if not _alike(*(geometry.edge_lengths(each.rest_points, old.edges) for each in (new, old)), old.size):
+    lengths = [geometry.edge_lengths(each.rest_points, old.edges) for each in (new, old)]
+    if not _alike(lengths[0], lengths[1], old.size):
         return False
     if new.pin_targets is not None and not (old.pin_targets and _alike(new.pin_targets.values, old.pin_targets.values)):
         return False
@@ -141,11 +144,12 @@ def _is_same_body(new: Asset, old: Asset, piece: Piece) -> bool:
         return False
     if isinstance(new, Cloth) and isinstance(old, Cloth):
         mapped = [None if each.uv is None else np.sort(each.uv.reshape(-1, 2), axis=0) for each in (new, old)]
-        return new.flat_rest == old.flat_rest and _alike(*mapped)
+        return new.flat_rest == old.flat_rest and _alike(mapped[0], mapped[1])
     if isinstance(new, Cable) and isinstance(old, Cable):
-        plugs = [np.array(sorted(map(dataclasses.astuple, each.plugs))) for each in (new, old)]
-        return new.collides == old.collides and plugs[0].shape == plugs[1].shape and np.allclose(*plugs, rtol=_ALIKE)
-    return _alike(*(visual and np.array(len(visual.rest_points)) for visual in (new.visual, old.visual)), 0.0)
+        ours, theirs = (np.array(sorted(map(dataclasses.astuple, each.plugs))) for each in (new, old))
+        return new.collides == old.collides and ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=_ALIKE)
+    visuals = [each.visual for each in (new, old) if isinstance(each, Volume)]
+    return len({0 if visual is None else len(visual.rest_points) for visual in visuals}) == 1
 
 
 def _alike(first: Floats | None, second: Floats | None, scale: float = 1.0) -> bool:
@@ -162,14 +166,12 @@ def _as_read(new: Material, old: Material) -> Any:
 
 def _write_new(contents: Contents, chosen: list[int], file: Path, notes: list[str]) -> list[Sdf.Path]:
     members = [contents.members[index] for index in chosen]
+
+    def renumbered(sites: Sites) -> Sites:
+        return replace(sites, asset=chosen.index(sites.asset))
+
     joins = [
-        replace(
-            join,
-            **{
-                end: replace(s, asset=chosen.index(s.asset))
-                for end, s in (("first", join.first), ("second", join.second))
-            },
-        )
+        replace(join, first=renumbered(join.first), second=renumbered(join.second))
         for join in contents.attachments
         if join.first.asset in chosen
     ]

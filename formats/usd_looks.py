@@ -22,7 +22,7 @@ INPUTS = {
     "opacity": _Types.Float,
     "normal": _Types.Normal3f,
 }
-_UNMOVED = (1.0, 1.0, 0.0, 0.0, 0.0)
+_UNMOVED: tuple[float, ...] = (1.0, 1.0, 0.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -62,7 +62,8 @@ class DRAPELAB_OT_import_usd(Operator):
         from ..addon.importing import import_path
 
         names = [os.path.join(self.directory, file.name) for file in self.files if file.name]
-        made, notes, errors = [], [], []
+        made, errors = [], []
+        notes: list[str] = []
         for name in names or [self.filepath or self.directory]:
             try:
                 made += import_path(context, _absolute(name), notes)

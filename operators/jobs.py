@@ -57,6 +57,7 @@ class JobOperator(Operator):
             bpy.ops.screen.animation_cancel(restore_frame=False)
         self._job = self.job(context)
         self._job.begin()
+        self._shown = "", 0.0
         self._timer = context.window_manager.event_timer_add(_TICK, window=context.window)
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
@@ -73,7 +74,9 @@ class JobOperator(Operator):
         ended = True
         try:
             if not (ended := job.advance(context, 2 * _TICK, wait=False)):
-                _show_status(context, f"{job.title}: {job.status}. Esc stops it and keeps what is done")
+                if (job.status, round(job.share, 2)) != self._shown:
+                    self._shown = job.status, round(job.share, 2)
+                    _show_status(context, f"{job.title}: {job.status}. Esc stops it and keeps what is done")
                 return {"PASS_THROUGH"}
             tell(self, *job.conclude(context))
         finally:

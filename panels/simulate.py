@@ -52,7 +52,7 @@ def _bake(layout: Any, context: Any, bake: playback.Bake) -> None:
     if fingerprints.remembered(key, lambda: fingerprints.is_stale(context, obj)):
         alert = layout.column()
         alert.alert = True
-        paragraph(alert, context, "Stale: the scene has changed since.", "ERROR")
+        paragraph(alert, context, "Stale: the scene has changed", "ERROR")
     column = layout.column(align=True)
     column.operator("drapelab.apply_shape")
     row = column.row(align=True)

@@ -31,6 +31,10 @@ def _words(key: str) -> str:
     return key.replace("_", " ").capitalize()
 
 
+def _sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def _measure(key: str, value: Any) -> tuple[str, str]:
     if key == "stiffness_N_m":  # per metre, where a rigidity's is times metres
         return "Stiffness", f"{value:.3g} N/m"
@@ -68,15 +72,15 @@ def _verdict(layout: Any, context: Any, record: dict[str, Any]) -> None:
         paragraph(head, context, "Stale: it has changed since.", "ERROR")
     if record["preview"]:
         paragraph(layout, context, "Preview quality: limper than its material.", "INFO")
-    column = layout.column(align=True)
+    if record["headline"]:
+        paragraph(layout, context, _sentence(record["headline"]))
+    grid = layout.grid_flow(columns=2, even_columns=True, align=True)
     for name, verdict in record["checks"].items():
-        row = column.row()
+        row = grid.row()
         row.alert, row.active = verdict is False, verdict is not None
-        row.label(text=_words(name) + (": not checked" if verdict is None else ""), icon=_VERDICTS[verdict])
-        if name in record["reasons"]:
-            paragraph(column, context, record["reasons"][name], "BLANK1")
-    for text in (*record["failures"], *record["warnings"]):
-        paragraph(layout, context, text, "ERROR")
+        row.label(text="No crossing" if name == "self_intersection" else _words(name), icon=_VERDICTS[verdict])
+    for text in (*record["reasons"].values(), *record["failures"]):
+        paragraph(layout, context, _sentence(text))
     row = layout.split(factor=0.6, align=True)
     row.operator("drapelab.bring_in").supports = False
     row.operator("drapelab.bring_in", text="With Rig").supports = True
@@ -91,6 +95,10 @@ class DRAPELAB_PT_test_measures(Panel):
     def poll(cls, context: Any) -> bool:
         return "measures" in (_record(context) or {})
 
+    def draw_header_preset(self, context: Any) -> None:
+        if (_record(context) or {}).get("warnings"):
+            self.layout.label(text="", icon="ERROR")
+
     def draw(self, context: Any) -> None:
         record, column = _record(context) or {}, self.layout.column(align=True)
         for key, value in {**record["measures"], "frames_simulated": record["frames_simulated"]}.items():
@@ -98,8 +106,11 @@ class DRAPELAB_PT_test_measures(Panel):
                 row = column.split(factor=0.62)
                 for text in _measure(key, value):
                     row.label(text=text, translate=False)
-        for note in record["notes"]:
-            paragraph(self.layout, context, note, "INFO")
+        for key, icon in ("warnings", "ERROR"), ("notes", "INFO"):
+            for text in record[key]:
+                paragraph(self.layout, context, _sentence(text), icon)
+        if unchecked := [name.replace("_", " ") for name, verdict in record["checks"].items() if verdict is None]:
+            paragraph(self.layout, context, f"Not checked: {', '.join(unchecked)}", _VERDICTS[None])
 
 
 class DRAPELAB_PT_test_settings(Panel):

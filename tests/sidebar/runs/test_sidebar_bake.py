@@ -226,6 +226,15 @@ def test_undo_renaming_and_deleting_during_a_bake_break_nothing(bpy, studio, und
     assert studio.shown(kept, 3)[:, 2].min() < 0.99 < studio.shown(kept, 1)[:, 2].min()
 
 
+def test_a_bake_ends_once_all_its_objects_are_gone(bpy, under_way):
+    bpy.data.batch_remove(list(bpy.context.scene.objects))
+    while not under_way.job.advance(bpy.context, 0.05, wait=False):
+        time.sleep(0.01)
+    assert under_way.job.share < 1
+    with pytest.raises(ValueError, match="Grid was removed meanwhile"):
+        under_way.job.conclude(bpy.context)
+
+
 def test_loading_another_file_ends_the_bake(bpy, studio, under_way):
     from drapelab.addon import activity
 

@@ -194,6 +194,26 @@ def test_strain_is_that_of_a_hanging_strip_and_shows_as_colour(bpy, studio, asse
     assert not obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).data.color_attributes
 
 
+def test_a_cables_tube_shows_its_strain_too(bpy, studio, select):
+    select(obj := studio.of_kind("cable", height=1))
+    obj.drapelab.pin_group = obj.vertex_groups.new(name="Pin").name
+    obj.vertex_groups["Pin"].add([0], 1.0, "REPLACE")
+    obj.rotation_euler.y = np.pi / 2
+    before, stack = studio.census(), obj.modifiers.keys()
+    bpy.ops.drapelab.settle()
+    tube = studio.shown(obj)
+    bpy.ops.drapelab.show_strain()
+    bpy.ops.drapelab.settle()
+    mesh = obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).data
+    assert np.array_equal(studio.shown(obj), tube)
+    assert mesh.color_attributes.active_color.name == "Strain"
+    assert mesh.materials[mesh.polygons[0].material_index].name == "Drapelab Strain"
+    # Density times gravity times the 7.5 segments of 25 mm below the middle of the first, over the modulus.
+    assert mesh.attributes["drapelab_strain"].data[0].value == pytest.approx(1000 * 9.81 * 0.1875 / 1e9, rel=0.05)
+    bpy.ops.drapelab.clear()
+    assert (studio.census(), obj.modifiers.keys()) == (before, stack)
+
+
 def test_faults_are_one_line_and_leave_no_trace(bpy, studio):
     from drapelab.addon import activity
 
