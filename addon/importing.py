@@ -16,7 +16,7 @@ from ..formats.usd_assembly import SAME_GRAVITY
 from ..formats.usd_read import read_usd
 from ..formats.usd_scene import read_scene
 from ..formats.usd_scenery import Scenery, read_appearance
-from ..formats.usd_write import write_draped
+from ..formats.usd_write import Draped, write_draped
 from ..model.arrays import Floats
 from ..model.colliders import Box, Capsule, Collider, Cylinder, Plane, Sphere
 from ..model.errors import InputError
@@ -45,7 +45,9 @@ def _import_file(context: Any, path: Path, notes: list[str]) -> list[Any]:
     notes += [*original.notes, *remarks]
     notes += [f"{asset.name}: {note}" for asset in found.assets for note in asset.notes if "scenario scene" not in note]
     with tempfile.TemporaryDirectory(prefix="drapelab-", ignore_cleanup_errors=True) as folder:
-        notes += write_draped(original, [], copy := Path(folder, sources.ROOT))
+        # Tetrahedra that were made on reading are stored, since another reading would make others.
+        unstored = [Draped(piece, piece.asset.points) for piece in pieces if piece.asset and not piece.geometry_path]
+        notes += write_draped(original, unstored, copy := Path(folder, sources.ROOT))
         # From the copy, where the images of a package are files.
         appearance = read_appearance(dataclasses.replace(original, path=copy), found.colliders, notes)
         counts = [(piece.prim_path, len(asset.points)) for piece, asset in zip(pieces, found.assets, strict=True)]

@@ -36,7 +36,7 @@ class DRAPELAB_OT_import_usd(Operator):
     """Import cloth, volumes, cables and colliders with their looks. All else in the file is kept for export"""
 
     bl_idname = "drapelab.import_usd"
-    bl_label = "Import Deformable USD"
+    bl_label = "Import Assets"
     bl_options: ClassVar[set[str]] = {"UNDO"}
 
     filepath: StringProperty(
@@ -82,7 +82,7 @@ class DRAPELAB_OT_export_usd(Operator):
     """Save the scene's assets and colliders as USD, with files for other simulators if you wish"""
 
     bl_idname = "drapelab.export_usd"
-    bl_label = "Export Deformable USD"
+    bl_label = "Export Assets"
     bl_options: ClassVar[set[str]] = {"PRESET"}
 
     filepath: StringProperty(name="File", description="Ends in .usdc, .usda or .usd", subtype="FILE_PATH")
@@ -91,7 +91,10 @@ class DRAPELAB_OT_export_usd(Operator):
     selected_only: BoolProperty(name="Selected Only", description="Leave out the assets that are not selected")
     shape: EnumProperty(name="Shape", description="The rest shape is always written too", items=_SHAPES)
     engines: EnumProperty(
-        name="Also For", description="Write these simulators' files beside it", items=_ENGINES, options={"ENUM_FLAG"}
+        name="Also For",
+        description="Write these simulators' files beside it. Shift-click to choose several",
+        items=_ENGINES,
+        options={"ENUM_FLAG"},
     )
     usdz: BoolProperty(name="USDZ Package", description="Also pack it with its textures as one .usdz file")
     animation: BoolProperty(name="Animation", description="Also write a layer that plays the baked frames")

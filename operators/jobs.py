@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import bpy
 
 from ..addon import activity
-from .base import Operator, _show_status, guarded
+from .base import Operator, guarded, show_status
 
 _TICK = 0.05
 """[s]"""
@@ -76,7 +76,7 @@ class JobOperator(Operator):
             if not (ended := job.advance(context, 2 * _TICK, wait=False)):
                 if (job.status, round(job.share, 2)) != self._shown:
                     self._shown = job.status, round(job.share, 2)
-                    _show_status(context, f"{job.title}: {job.status}. Esc stops it and keeps what is done")
+                    show_status(context, f"{job.title}: {job.status}. Esc stops it and keeps what is done")
                 return {"PASS_THROUGH"}
             tell(self, *job.conclude(context))
         finally:
@@ -88,7 +88,7 @@ class JobOperator(Operator):
         """Blender calls it too, when another file is loaded or the window closes."""
         self._job.end()
         context.window_manager.event_timer_remove(self._timer)
-        _show_status(context, None)
+        show_status(context, None)
 
 
 class DRAPELAB_OT_stop(Operator):

@@ -38,8 +38,10 @@ def _sentence(text: str) -> str:
 def _measure(key: str, value: Any) -> tuple[str, str]:
     if key == "stiffness_N_m":  # per metre, where a rigidity's is times metres
         return "Stiffness", f"{value:.3g} N/m"
+    if key.startswith(("stretch_", "compression_")):  # ratios near 1
+        return _words(key), f"{value:.4f}"
     ending, unit = next((pair for pair in _UNITS if key.endswith(pair[0])), ("", ""))
-    return _words(key.removesuffix(ending)), f"{value:.3g} {unit}" if isinstance(value, float) else f"{value} {unit}"
+    return _words(key.removesuffix(ending)), f"{value:.4g} {unit}" if isinstance(value, float) else f"{value} {unit}"
 
 
 class DRAPELAB_PT_test(Panel):

@@ -138,6 +138,25 @@ def test_each_kind_keeps_what_is_unknown_and_shows_its_look(bpy, studio, marked,
         assert 0.99 <= (new.points - old.points)[:, 2].mean() < 0.9999
 
 
+@pytest.mark.slow
+def test_a_mesh_that_is_filled_on_import_stays_the_same_prim(bpy, tmp_path):
+    stage = Usd.Stage.CreateNew(str(path := tmp_path / "in.usda"))
+    UsdGeom.SetStageMetersPerUnit(stage, 1)
+    mesh = UsdGeom.Mesh.Define(stage, "/Wedge")
+    mesh.CreatePointsAttr([(0, 0, 0), (0.1, 0, 0), (0, 0.1, 0), (0, 0, 0.1)])
+    mesh.CreateFaceVertexCountsAttr([3] * 4)
+    mesh.CreateFaceVertexIndicesAttr([1, 2, 3, 0, 3, 2, 0, 1, 3, 0, 2, 1])
+    mesh.GetPrim().CreateAttribute("drapelab:kind", Sdf.ValueTypeNames.Token).Set("volume")
+    mesh.GetPrim().CreateAttribute("drapelab:youngsModulus", Sdf.ValueTypeNames.Double).Set(1e5)
+    UsdGeom.PrimvarsAPI(mesh).CreatePrimvar("wear", Sdf.ValueTypeNames.FloatArray, "vertex").Set([1, 2, 3, 4])
+    stage.GetRootLayer().Save()
+    bpy.ops.drapelab.import_usd(filepath=str(path))
+    bpy.context.object.location.z += 1
+    bpy.ops.drapelab.export_usd(filepath=str(out := tmp_path / "out.usda"))
+    assert lost(everything(path), everything(out)) == ["/"]  # which gains an up axis and a default prim
+    assert scene_of(out).assets[0].points[:, 2].mean() == pytest.approx(1.025, abs=0.02)
+
+
 def test_edits_go_into_the_imported_prim(bpy, marked, tmp_path):
     path = marked()
     bpy.ops.drapelab.import_usd(filepath=str(path))
@@ -161,7 +180,9 @@ def test_edits_go_into_the_imported_prim(bpy, marked, tmp_path):
     assert f"{piece.prim_path}.primvars:wear" in everything(out)
 
 
-def test_files_in_other_units_copies_and_new_assets_share_one_export(bpy, studio, select, marked, asset_of, tmp_path):
+def test_files_in_other_units_copies_and_new_assets_share_one_export(
+    bpy, studio, select, marked, asset_of, complaints, tmp_path
+):
     first, second = marked(), marked("bandana", "other")
     stage = Usd.Stage.Open(str(first))
     UsdGeom.SetStageUpAxis(stage, "Y")
@@ -187,6 +208,7 @@ def test_files_in_other_units_copies_and_new_assets_share_one_export(bpy, studio
         twin = min(scene.assets, key=lambda each, asset=asset: np.abs(each.points[0] - asset.points[0]).max())
         np.testing.assert_allclose(twin.points, asset.points, atol=1e-5)
         assert twin.mass == pytest.approx(asset.mass, rel=1e-5)
+    assert not complaints(out)
     assert scene.gravity == pytest.approx((0, 0, -1.6), abs=1e-6)
     assert scene.colliders[0].at(2 / 24).pose[:3, 3] == pytest.approx((1, 0, -1.25), abs=1e-5)
     assert sum(path.endswith("acme:sku") for path in found) == 5
@@ -361,6 +383,7 @@ def test_dropped_files_are_imported_and_a_bad_one_among_them_is_passed_over(bpy,
         bpy.ops.drapelab.export_usd(filepath=str(path / "out.usdc"))
 
 
+@pytest.mark.slow
 def test_a_blend_gives_its_authored_assets_and_motion_and_runs_no_script(bpy, studio, tmp_path):
     from drapelab.addon.blend_files import to_usd
 

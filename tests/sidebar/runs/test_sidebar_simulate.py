@@ -123,14 +123,16 @@ def test_wind_comes_from_the_settings_or_a_force_field(bpy, studio):
 
 @pytest.mark.parametrize("kind", ["cloth", "volume", "cable"])
 def test_a_start_slightly_inside_a_collider_is_pushed_out(bpy, studio, kind):
+    from drapelab.addon import playback
+
     table = studio.table()
     table.drapelab.kind = "NONE"
     table.modifiers.new("Collision", "COLLISION")
     obj = studio.of_kind(kind, height=-0.003)
     studio.frames(3)
     bpy.ops.drapelab.simulate()
-    for frame in (1, 3):
-        assert -0.0002 < studio.shown(obj, frame)[:, 2].min() < 0.004
+    lowest = playback.require(obj).states()[0][..., 2].min(axis=1) + obj.location.z
+    assert len(lowest) == 3 and (lowest > 0).all() and (lowest < 0.004).all()
 
 
 def test_with_nothing_to_land_on_there_is_a_floor_unless_refused(bpy, studio):
