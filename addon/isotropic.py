@@ -5,6 +5,7 @@ Borders, creases and the lines between patches stay edges, and their corners sta
 
 import heapq
 import math
+import random
 
 import numpy as np
 from mathutils import Vector
@@ -48,11 +49,14 @@ class Patches:
 def remesh(points: Floats, triangles: Ints, patches: Ints, seams: Ints, length: float) -> tuple[Floats, Ints, Ints]:
     """New points, triangles and the patch of each. `seams` are more edges to keep, as pairs of vertices."""
     mesh = _Mesh(points, triangles, patches, seams)
+    aim = length
     for _ in range(_ROUNDS):
-        mesh.split_above(4 / 3 * length)
-        mesh.collapse_below(4 / 5 * length, 4 / 3 * length)
+        mesh.split_above(4 / 3 * aim)
+        mesh.collapse_below(4 / 5 * aim, 4 / 3 * aim)
         mesh.flip()
         mesh.relax()
+        # Any mean between the two limits can be stable, so they are steered.
+        aim = min(max(aim * length / mesh.mean_edge(), 0.85 * length), 1.2 * length)
     mesh.flip()
     used, faces = np.unique(np.array(list(mesh.faces.values())), return_inverse=True)
     return np.array(mesh.points)[used], faces.reshape(-1, 3), np.array([mesh.patch[face] for face in mesh.faces])
@@ -67,6 +71,7 @@ class _Mesh:
         self.points = [Vector(point) for point in points.tolist()]
         self.faces: dict[int, tuple[int, ...]] = {}
         self.patch: list[int] = []
+        self._random = random.Random(0)
         self.around: list[set[int]] = [set() for _ in self.points]
         for face, patch in zip(triangles.tolist(), patches.tolist(), strict=True):
             self._add(tuple(face), patch)
@@ -128,6 +133,9 @@ class _Mesh:
             self.lines[a].add(b)
             self.lines[b].add(a)
 
+    def mean_edge(self) -> float:
+        return float(np.mean([self._length(*edge) for edge in self._edges()]))
+
     def split_above(self, limit: float) -> None:
         """Longest first, which keeps thin triangles from multiplying."""
         queue = [(-length, *edge) for edge in self._edges() if (length := self._length(*edge)) > limit]
@@ -135,7 +143,8 @@ class _Mesh:
         while queue:
             _, a, b = heapq.heappop(queue)
             middle = len(self.points)
-            self.points.append((self.points[a] + self.points[b]) / 2)
+            # Exact halves would turn a square into a lattice of right triangles, which folds along its lines.
+            self.points.append(self.points[a].lerp(self.points[b], self._random.uniform(0.4, 0.6)))
             self.around.append(set())
             self.lines.append(set())
             for number in self.around[a] & self.around[b]:

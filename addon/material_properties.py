@@ -19,6 +19,13 @@ _UNITS = {
 }
 """For an SI unit, the one shown, and its power of ten."""
 _CABLE_UNITS = _UNITS | {"Pa": ("MPa", 6)}
+_SHORT_LABELS = {
+    "warp bending rigidity": "warp bending",
+    "weft bending rigidity": "weft bending",
+    "bending rigidity EI": "bending EI",
+    "torsional rigidity GJ": "torsion GJ",
+}
+"""So that the unit still fits in the sidebar."""
 _STARTING_VALUES = {"areal_density": 0.15, "tensile_stiffness": 1500.0, "bending_rigidity": 5e-6, "youngs_modulus": 5e4}
 """For the fields that the model gives no default."""
 _TOOLTIPS = {
@@ -136,7 +143,9 @@ def _group(model: Any, shown_units: dict[str, tuple[str, int]]) -> Any:
     units = {}
     for field, quantity in quantities(model).items():
         unit, power = units[field] = shown_units.get(quantity.unit, (quantity.unit, 0))
-        label = " ".join(word[0].upper() + word[1:] for word in quantity.label.split()).replace(" Per ", " per ")
+        is_diameter = model is CableMaterial and field == "thickness"
+        words = ["diameter"] if is_diameter else _SHORT_LABELS.get(quantity.label, quantity.label).split()
+        label = " ".join(word[0].upper() + word[1:] for word in words).replace(" Per ", " per ")
         default = defaults[field] if isinstance(defaults[field], float) else _STARTING_VALUES.get(field, 0.0)
         limits = _limits(quantity, power)
         properties[field] = bpy.props.FloatProperty(

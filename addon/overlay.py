@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import bmesh
 import bpy
 import numpy as np
 
@@ -11,7 +12,7 @@ from . import figures, meshes, properties
 
 _STROKES = 150
 """About how many show the grain of one cloth."""
-_GRAIN_COLOUR = (0.05, 0.35, 1.0, 1.0)
+_GRAIN_COLOUR = (1.0, 0.9, 0.2, 1.0)
 _PIN_COLOUR = (1.0, 0.15, 0.1, 1.0)
 _handles: list[Any] = []
 
@@ -53,7 +54,16 @@ def grain_lines(obj: Any, depsgraph: Any) -> Floats:
     return weights @ _shown_points(obj, found, depsgraph)[triangles]
 
 
+def _pins_in_edit_mode(obj: Any) -> Floats:
+    mesh, group = bmesh.from_edit_mesh(obj.data), obj.vertex_groups.get(obj.drapelab.pin_group)
+    if group is None or (layer := mesh.verts.layers.deform.active) is None:
+        return np.zeros((0, 3))
+    return np.array([obj.matrix_world @ each.co for each in mesh.verts if each[layer].get(group.index, 0) > 0])
+
+
 def pin_dots(obj: Any, depsgraph: Any) -> Floats:
+    if obj.mode == "EDIT":
+        return figures.remembered(obj, "pins in Edit Mode", lambda: _pins_in_edit_mode(obj))
     found = figures.own_mesh(obj)
     if found is None or found.pin is None:
         return np.zeros((0, 3))

@@ -1,7 +1,6 @@
 """The extension's preferences. Where it was registered by a script and not enabled, the defaults hold."""
 
 import os
-import tempfile
 import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -72,23 +71,14 @@ def device() -> str:
     return _chosen("device", "AUTO").lower()
 
 
-def cache_folder() -> Path:
-    """It may not exist yet."""
-    if chosen := _chosen("cache_folder", ""):
-        return Path(bpy.path.abspath(chosen)).expanduser().absolute()
-    if _PACKAGE.startswith("bl_ext."):
-        return Path(bpy.utils.extension_path_user(_PACKAGE, path="cache"))
-    return Path(bpy.app.tempdir or tempfile.gettempdir(), "drapelab")
-
-
 def worker(*, blender: bool = False) -> "Worker":
     """A new worker, which keeps its kernels in the cache folder if one was chosen."""
     from ..workers.process import Worker
 
-    if not _chosen("cache_folder", ""):
+    if not (chosen := _chosen("cache_folder", "")):
         return Worker(blender=blender)
     before = os.environ.get(_KERNELS)
-    os.environ[_KERNELS] = str(cache_folder() / "kernels")
+    os.environ[_KERNELS] = str(Path(bpy.path.abspath(chosen), "kernels").expanduser().absolute())
     try:
         return Worker(blender=blender)
     finally:

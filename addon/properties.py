@@ -1,4 +1,4 @@
-"""What Drapelab keeps in a .blend file: `Object.drapelab` and `Scene.drapelab`."""
+"""What Drapelab keeps in a .blend file about an object: `Object.drapelab`."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -128,18 +128,13 @@ class DrapelabObject(bpy.types.PropertyGroup):
         return getattr(self, self.kind.lower())
 
 
-class DrapelabScene(bpy.types.PropertyGroup):
-    version: IntProperty(name="Format Version", description="Of these settings. 0 where they were never used")
-
-
 def set_kind(obj: Any, kind: str) -> None:
     obj.drapelab.kind, obj.drapelab.version = kind, FORMAT_VERSION
 
 
-def check_version(owner: Any) -> None:
-    """Of an object or a scene."""
-    if owner.drapelab.version > FORMAT_VERSION:
-        raise InputError(f"{owner.name}: it was set up by a newer Drapelab; update the extension")
+def check_version(obj: Any) -> None:
+    if obj.drapelab.version > FORMAT_VERSION:
+        raise InputError(f"{obj.name}: it was set up by a newer Drapelab; update the extension")
 
 
 def is_asset(obj: Any) -> bool:
@@ -155,14 +150,12 @@ def title(name: str) -> str:
     return " ".join(word.upper() if word in _ACRONYMS else word.capitalize() for word in name.split("_"))
 
 
-CLASSES = (DrapelabPlug, DrapelabMeasurements, DrapelabObject, DrapelabScene)
+CLASSES = (DrapelabPlug, DrapelabMeasurements, DrapelabObject)
 
 
 def register() -> None:
     bpy.types.Object.drapelab = PointerProperty(type=DrapelabObject, override={"LIBRARY_OVERRIDABLE"})
-    bpy.types.Scene.drapelab = PointerProperty(type=DrapelabScene)
 
 
 def unregister() -> None:
-    del bpy.types.Scene.drapelab
     del bpy.types.Object.drapelab

@@ -8,6 +8,8 @@ from . import meshes
 from .stack import TUBE
 
 _SIDES = 12
+_units: dict[int, float] = {}
+"""The unit that each scene had when its tubes were last looked at."""
 
 
 class _Tree:
@@ -96,8 +98,10 @@ def remove(obj: Any) -> None:
 
 @bpy.app.handlers.persistent
 def _keep_current(scene: Any, depsgraph: Any) -> None:
-    for update in depsgraph.updates:
-        obj = update.id.original
+    changed = [update.id.original for update in depsgraph.updates]
+    if _units.get(scene.session_uid) != (unit := meshes.metres(scene)):
+        _units[scene.session_uid], changed = unit, list(scene.objects)
+    for obj in changed:
         if isinstance(obj, bpy.types.Object) and obj.drapelab.kind == "CABLE" and not obj.library:
             refresh(obj, scene)
 

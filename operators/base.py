@@ -146,14 +146,14 @@ class Task(Operator):
         Task.running.pop(self.bl_label, None)
         context.window_manager.event_timer_remove(self._timer)
         self._worker.close()
-        _show_status(context, None)
+        show_status(context, None)
 
     def _say(self, context: Any, text: str) -> None:
         Task.running[self.bl_label] = text
-        _show_status(context, f"{self.bl_label}: {text}. Esc stops it")
+        show_status(context, f"{self.bl_label}: {text}. Esc stops it")
 
 
-def _show_status(context: Any, text: str | None) -> None:
+def show_status(context: Any, text: str | None) -> None:
     for window in context.window_manager.windows:
         window.workspace.status_text_set(text)
         for area in window.screen.areas:

@@ -34,7 +34,7 @@ class DRAPELAB_OT_remesh(Operator):
 
     @classmethod
     def unavailable(cls, context: Any) -> str | None:
-        return needs_asset(context, "CLOTH", "CABLE", edit_mode=False)
+        return needs_asset(context, "CLOTH", "CABLE", data=True, edit_mode=False)
 
     def invoke(self, context: Any, _: Any) -> set[str]:
         obj = context.object
@@ -57,8 +57,17 @@ class DRAPELAB_OT_remesh(Operator):
         obj = context.object
         applied = [modifier.name for modifier in stack.shaping(obj)] + ["its shape keys"] * stack.has_own_keys(obj)
         remeshing.remesh(obj, context.evaluated_depsgraph_get(), self.edge_length / 1000)
+        _rebind_riders(context, obj)
         text = f"{obj.name} now has {len(obj.data.vertices):,} vertices"
         self.report({"WARNING" if applied else "INFO"}, text + f"; applied {', '.join(applied)}" * bool(applied))
+
+
+def _rebind_riders(context: Any, carrier: Any) -> None:
+    """A binding holds for one mesh only."""
+    from ..addon import riders
+
+    for rider in [obj for obj in context.view_layer.objects if riders.carrier_of(obj) == carrier and not obj.library]:
+        riders.bind(context, rider, carrier)
 
 
 def _check(context: Any) -> list[Any]:
@@ -146,6 +155,7 @@ class DRAPELAB_OT_repair_mesh(Operator):
         with authoring.object_mode(context):
             if mesh_check.repair(obj, context.evaluated_depsgraph_get()):
                 playback.clear(obj)
+                _rebind_riders(context, obj)
             left = _check(context)
         self.report({"WARNING" if left else "INFO"}, f"{obj.name}: left to do: {_summary(left) or 'nothing'}")
 

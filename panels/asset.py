@@ -69,7 +69,7 @@ def _start(layout: Any, context: Any) -> None:
         row = layout.row()
         row.scale_y = 1.3
         row.operator("drapelab.add_example", icon="MOD_CLOTH")
-    layout.label(text="Make the selection:")
+    layout.label(text="Turn the selection into")
     grid = layout.grid_flow(row_major=True, columns=2, even_columns=True, align=True)
     for kind, label, _, icon, _ in properties.KINDS[1:]:
         grid.operator(f"drapelab.make_{kind.lower()}", text=label, icon=icon)

@@ -28,7 +28,7 @@ def paragraph(layout: Any, context: Any, text: str, icon: str = "NONE") -> None:
     column = layout.column(align=True)
     column.scale_y = 0.8
     room = width - (60 if icon == "NONE" else 85)
-    for number, line in enumerate(textwrap.wrap(text, max(12, int(room / _CHARACTER_WIDTH)))):
+    for number, line in enumerate(textwrap.wrap(text[:1].upper() + text[1:], max(12, int(room / _CHARACTER_WIDTH)))):
         column.label(text=line, icon=icon if number == 0 or icon == "NONE" else "BLANK1", translate=False)
 
 

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 _SUITE = "sid"
-_PACKAGES = "blender,libgl1-mesa-dri,libglx-mesa0,libegl1,libegl-mesa0,python3-numpy,python3-requests,python3-cattr"
+_PACKAGES = "blender,libgl1,libgl1-mesa-dri,libegl1,libegl-mesa0,python3-numpy,python3-requests,python3-cattr"
 _UNUSED = ("doc", "man", "info", "locale", "proj", "gdal", "blender/locale")
 """Under /usr/share."""
 _HOST_TOOLS = {"mmdebstrap": "mmdebstrap", "Xvfb": "xvfb", "xdotool": "xdotool"}

@@ -10,7 +10,9 @@ import venv
 from importlib import metadata
 from pathlib import Path
 
+import numpy as np
 import pytest
+from drapelab.formats.usd_read import read_usd
 
 pytestmark = pytest.mark.install
 
@@ -25,8 +27,8 @@ bpy.ops.wm.save_userpref()
 """
 
 USE = """
-import importlib, importlib.util, json, sys
-assert not any(importlib.util.find_spec(name) for name in ("drapelab", "warp", "scipy", "pxr"))
+import importlib, importlib.util, json, os, sys
+assert not any(importlib.util.find_spec(name) for name in ("drapelab", "warp", "scipy", "pxr", "pytetwild"))
 import bpy, addon_utils
 
 # The module has no --command option, so the function that Blender was given is called as Blender would call it.
@@ -54,6 +56,15 @@ results["statuses"] = [
     run(["test", "missing.usdc"]),
     run(["--no-such-option"]),
 ]
+
+bpy.ops.wm.read_homefile(use_empty=True)
+sidebar = bpy.ops.drapelab
+sidebar.add_example(vertices=120)
+sidebar.settle()
+bpy.ops.mesh.primitive_cube_add(size=0.1, location=(1, 0, 0.05))
+bpy.context.object.drapelab.edge_refinement = 3
+sidebar.make_volume()
+sidebar.export_usd(filepath=os.path.abspath("sidebar.usdc"))
 addon_utils.disable(package, default_set=True)
 with open("results.json", "w") as file:
     json.dump(results, file)
@@ -135,6 +146,9 @@ def test_the_extension_runs_its_command_and_workers_with_only_bpy_installed(tmp_
 
     results = json.loads((tmp_path / "results.json").read_text())
     assert results["statuses"] == [0, 0, 2, 2]
+    exported = {piece.kind: piece.asset for piece in read_usd(tmp_path / "sidebar.usdc").pieces}
+    assert np.ptp(exported["cloth"].points[:, 2]) > 0.05
+    assert exported["volume"].rest_volume == pytest.approx(1e-3, rel=0.05)
     for engine in ("vbd", "blender"):
         assert_draped(tmp_path / engine)
         assert results[engine]["height"] == pytest.approx(-9.81 / 8, rel=0.02)

@@ -41,6 +41,27 @@ def test_importing_the_package_loads_no_library(tmp_path):
 
 
 @pytest.mark.blender
+def test_enabling_loads_no_large_library_and_disabling_leaves_nothing(tmp_path):
+    pytest.importorskip("bpy")
+    code = """
+import sys, bpy, drapelab
+
+def state():
+    handlers = [len(each) for each in bpy.app.handlers if isinstance(each, list)]
+    return handlers, [name for name in dir(bpy.types) if "drapelab" in name.lower()]
+
+before = state()
+for _ in range(2):
+    drapelab.register()
+    assert state() != before and not {"scipy", "warp", "pxr"} & set(sys.modules)
+    drapelab.unregister()
+    assert state() == before
+print("done")
+"""
+    assert "done" in python(code, tmp_path)
+
+
+@pytest.mark.blender
 @pytest.mark.parametrize("blender", [False, True])
 def test_either_openusd_works_beside_blender(tmp_path, blender):
     pytest.importorskip("bpy")

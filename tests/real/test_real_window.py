@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from drapelab.formats.usd_read import read_usd
+from PIL import ImageGrab
 
 pytestmark = pytest.mark.real
 
@@ -34,9 +35,12 @@ def play(blender, tmp_path):
                     for line in window.stdout:
                         if line.startswith("xdotool "):
                             subprocess.run(line.split(), env=variables)
-                            print(file=window.stdin, flush=True)
+                        elif line.startswith("screenshot "):
+                            ImageGrab.grab(xdisplay=variables["DISPLAY"]).save(tmp_path / f"{line.split()[1]}.png")
                         else:
                             log.append(line)
+                            continue
+                        print(file=window.stdin, flush=True)
                     watchdog.cancel()
             finally:
                 screen.terminate()
@@ -47,9 +51,8 @@ def play(blender, tmp_path):
         # Blender only prints what goes wrong in drawing.
         faults = ("Traceback", "property not found", "unknown operator", "Python script error", "operator missing")
         assert not any(fault in line for line in log for fault in faults), "".join(log)
-        record = json.loads((tmp_path / "record.json").read_text())
-        assert record["finished"]
-        return record
+        assert window.returncode == 0, "".join(log)
+        return json.loads((tmp_path / "record.json").read_text())
 
     return run
 

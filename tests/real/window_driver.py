@@ -31,10 +31,14 @@ def in_viewport(kind="WINDOW"):
     return bpy.context.temp_override(window=window(), area=area(), region=region(kind))
 
 
-def xdotool(*args):
-    """The host runs it, since Blender's folder has no xdotool."""
-    print("xdotool", *args, flush=True)
+def ask(*words):
+    """The test does it, from outside Blender's folder."""
+    print(*words, flush=True)
     assert sys.stdin.readline()
+
+
+def xdotool(*args):
+    ask("xdotool", *args)
     yield from redraws(2)
 
 
@@ -80,13 +84,15 @@ def click(operator, across=0.7, where=("UI", "VIEW_3D")):
 def screenshot(name, away=True):
     if away:
         yield from hover(5, 5)
-    area().tag_redraw()
+    for each in window().screen.areas:
+        each.tag_redraw()
     yield from redraws(4)
-    with in_viewport():
-        bpy.ops.screen.screenshot(filepath=str(OUT / f"{name}.png"))
+    ask("screenshot", name)
 
 
 def open_tab():
+    # With no window manager, nothing else gives the window the keyboard.
+    yield from xdotool("search", "--onlyvisible", "--class", "Blender", "windowfocus")
     with in_viewport():
         bpy.ops.screen.screen_full_area()
     yield from redraws(2)
@@ -127,7 +133,10 @@ def five_clicks():
     yield from screenshot("tested")
 
     yield from click("drapelab.simulate")
-    yield from until(lambda: (bake := playback.find(napkin)) and bake.label.made_by == "simulate" and bake.count > 2)
+    yield from until(
+        lambda: (bake := playback.find(napkin)) and bake.label.made_by == "simulate" and bake.label.first > 3
+    )
+    yield from screenshot("simulating", away=False)
     yield from xdotool("key", "Escape")
     yield from job_ends()
     record["frames_kept"] = playback.find(napkin).count
@@ -140,8 +149,7 @@ def export(name):
     chosen = area("FILE_BROWSER").spaces.active.params
     chosen.directory, chosen.filename = os.fsencode(OUT), name
     yield from redraws(5)
-    with bpy.context.temp_override(window=window()):
-        bpy.ops.screen.screenshot(filepath=str(OUT / "export.png"))
+    yield from screenshot("export")
     yield from click("file.execute", across=0.96, where=("EXECUTE", "FILE_BROWSER"))
     yield from until((OUT / name).exists, 60)
     yield from redraws(5)
@@ -189,7 +197,7 @@ def pop_up(name, show):
     with in_viewport():
         show()
     yield from screenshot(name, away=False)
-    yield from xdotool("key", "Escape")
+    yield from xdotool("key", "Escape", "Escape")  # the first may only leave a text field
 
 
 def every_panel():
@@ -204,6 +212,11 @@ def every_panel():
     run("test")
     run("settle")
     yield from screenshot("cloth")
+    with in_viewport():
+        bpy.ops.object.mode_set(mode="EDIT")
+    yield from screenshot("editing")
+    with in_viewport():
+        bpy.ops.object.mode_set(mode="OBJECT")
     for menu in menus:
         yield from pop_up(menu, lambda menu=menu: bpy.ops.wm.call_menu(name=menu))
     for dialog in ("follow", "remesh", "save_material", "hem_by_width"):
@@ -237,20 +250,18 @@ def every_panel():
         bpy.ops.preferences.addon_expand(module="bl_ext.user_default.drapelab")
     area().type = "PREFERENCES"
     yield from redraws(8)
-    with bpy.context.temp_override(window=window()):
-        bpy.ops.screen.screenshot(filepath=str(OUT / "preferences.png"))
+    yield from screenshot("preferences")
 
 
 def advance(story):
     try:
         next(story)
     except StopIteration:
-        record["finished"] = True
+        (OUT / "record.json").write_text(json.dumps(record))
     except Exception:
         traceback.print_exc()
     else:
         return 0.01
-    (OUT / "record.json").write_text(json.dumps(record))
     activity.shut_down()
     sys.stderr.flush()
     os._exit(0)

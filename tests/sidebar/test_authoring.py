@@ -130,6 +130,8 @@ def test_fit_finds_the_bending_of_peirces_overhang(bpy, ops, sheet, asset_of):
 
 
 def test_pins_come_from_the_selection_or_a_group(bpy, ops, sheet, asset_of):
+    from drapelab.addon import overlay
+
     sheet.vertex_groups.new(name="Pin").add([50], 0.5, "REPLACE")
     choose(bpy, sheet, [])
     with pytest.raises(RuntimeError, match="no vertex is selected"):
@@ -141,6 +143,7 @@ def test_pins_come_from_the_selection_or_a_group(bpy, ops, sheet, asset_of):
     ops.assign(role="hem")
     assert sheet.mode == "EDIT"
     assert asset_of().pinned.tolist() == [0, 10] and np.flatnonzero(asset_of().hem).tolist() == [1]
+    assert_allclose(overlay.pin_dots(sheet, bpy.context.evaluated_depsgraph_get()), asset_of().points[[0, 10]])
     sheet.drapelab.pin_group = "Pin"
     assert asset_of().pin[[0, 50]].tolist() == [0, 0.5]
     ops.clear_group()

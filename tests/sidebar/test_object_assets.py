@@ -178,3 +178,8 @@ def test_a_cable_is_drawn_at_its_diameter_whatever_its_scale(bpy, add):
     mesh = obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).data
     size = np.ptp([obj.matrix_world @ vertex.co for vertex in mesh.vertices], axis=0)
     assert_allclose(size, [2 * cable.length, 0.012, 0.012], rtol=1e-4)
+    bpy.context.scene.unit_settings.scale_length = 0.1
+    bpy.context.scene.update_tag()
+    for _ in range(2):
+        bpy.context.view_layer.update()
+    assert obj.dimensions.y == pytest.approx(0.12, rel=1e-4)

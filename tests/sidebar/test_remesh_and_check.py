@@ -12,8 +12,9 @@ def angles(cloth):
 
 
 def assert_even(cloth, length):
-    assert cloth.edge_length == pytest.approx(length, rel=0.1)
-    assert angles(cloth).min() > 25 and not polygons.against_winding(cloth.triangles).any()
+    assert cloth.edge_length == pytest.approx(length, rel=0.05)
+    assert angles(cloth).min() > 25 and angles(cloth).min(axis=1).mean() > 48
+    assert not polygons.against_winding(cloth.triangles).any()
 
 
 @pytest.mark.parametrize("cuts", [1, 40])
@@ -67,6 +68,22 @@ def test_a_tube_keeps_its_uv_seam_and_its_materials(bpy, asset_of):
     assert painted / cloth.area == pytest.approx(share, rel=0.01)
     with pytest.raises(RuntimeError, match=r"Cylinder: .* vertices; choose longer"):
         bpy.ops.drapelab.remesh(edge_length=0.1)
+
+
+def test_a_rider_still_rides_after_its_cloth_is_remeshed(bpy, select):
+    bpy.ops.mesh.primitive_cube_add(size=0.1)
+    rider = bpy.context.object
+    bpy.ops.mesh.primitive_grid_add()
+    cloth = bpy.context.object
+    bpy.ops.drapelab.make_cloth()
+    select(rider, cloth)
+    bpy.ops.drapelab.bind_riders()
+    bpy.ops.drapelab.remesh(edge_length=300)
+    for vertex in cloth.data.vertices:
+        vertex.co.z += 1
+    cloth.data.update()
+    moved = rider.evaluated_get(bpy.context.evaluated_depsgraph_get()).data.vertices
+    assert np.mean([vertex.co.z for vertex in moved]) == pytest.approx(1, abs=1e-3)
 
 
 def linked(bpy, mesh, kind="CLOTH"):
