@@ -4,6 +4,7 @@ Each move is a simulation of its own that starts where the last one ended, so an
 """
 
 import dataclasses
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -13,13 +14,16 @@ from ..model.cable import Cable
 from ..model.engine import Engine, Result, Simulation, simulate
 from ..model.motion import Track
 from ..model.scene import Asset, Scene
+from .measures import REST_SPEED
 from .rigs import Grasp, Rig
 
 OnFrame = Callable[[int, Simulation], None]
 
 DRIFT_LIMIT = 0.002
 """How far a state may move in the second after it is loaded [m], as a root mean square."""
-_ROUNDS = 4
+_ROUNDS = (0.3, 0.5, 0.75, 1.0)
+"""Shares of the frames after which settling starts anew from rest, as a loaded state does. Friction that held a heap
+on its way may not hold it then. The first round is mostly the fall."""
 
 
 def posed(asset: Asset, points: Floats, roll: Floats | None) -> Asset:
@@ -42,17 +46,21 @@ def play(engine: Engine, rig: Rig, frames: int, on_frame: OnFrame | None) -> tup
         result = run.advance(move.frames, move.plan and move.plan(run.scene.assets[0].points))
         if _broken(result):
             return result, None
-    last = run.frames + frames
-    for remaining in reversed(range(_ROUNDS)):
-        result = run.advance(last - run.frames)
-        if _broken(result) or not rig.scene.settle:
+    if not rig.scene.settle:
+        return run.advance(frames), None
+    ends = sorted({run.frames + math.ceil(share * frames) for share in _ROUNDS})
+    for end in ends:
+        result = run.advance(end - run.frames)
+        if _broken(result):
             return result, None
+        slow = np.linalg.norm(result.velocities[0], axis=1).max() < REST_SPEED
+        if end < ends[-1] and not (slow and (end > ends[0] or result.diagnostics.balanced)):
+            continue
         drift, later = one_more_second(engine, run.scene)
         run.seconds += later.seconds
         if _broken(later):
             return dataclasses.replace(result, diagnostics=later.diagnostics), None
-        # Friction that held it on the way may not hold it from rest. The margin is for rounding in a file.
-        if drift < DRIFT_LIMIT / 2 or run.frames >= last or not remaining:
+        if drift < DRIFT_LIMIT / 2:  # The margin is for rounding in a file.
             break
         run.take(later)
     return dataclasses.replace(result, seconds=run.seconds), drift

@@ -1,6 +1,7 @@
 """The rigs that leave an asset on the floor in disorder."""
 
 import dataclasses
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -14,6 +15,9 @@ from .. import layout
 from . import base, hands
 from .base import Conditions, Grasp, Move, Rig
 
+_ACROSS, _LANDING = 18, 8
+"""Frames in which part of a cable is carried across the rest, and in which it falls before that."""
+
 
 def cloth(cloth: Cloth, conditions: Conditions) -> Rig:
     """Two hands take it at random points, lift it as they come nearer, lower it part of the way and let go."""
@@ -24,15 +28,23 @@ def cloth(cloth: Cloth, conditions: Conditions) -> Rig:
     apart = (start[held] - start[held].mean(axis=0)) @ layout.turn_about_z(random.uniform(-1, 1)).T
     top = middle + random.uniform(0.2, 0.5) * apart + (0, 0, random.uniform(0.7, 1.0) * reach)
     end = top * (1, 1, random.uniform(0.3, 0.5)) + 0.15 * reach * np.append(random.uniform(-1, 1, 2), 0)
-    path = np.concatenate([_carried(start[held], top), _carried(top, end)])
+    path = np.concatenate([hands.carried(start[held], top), hands.carried(top, end)])
     return _rig(cloth, start, placement, conditions, hands.planned(Grasp(held, path)))
 
 
 def cable(cable: Cable, conditions: Conditions) -> Rig:
-    """It is lifted by a random point near one end, and lowered in circles."""
+    """It is lifted by a random point near one end, and lowered in circles; then its other end is laid across."""
     random = np.random.default_rng(conditions.seed)
     start, placement = base.on_the_floor(cable, random.uniform(0, 2 * np.pi))
-    return _rig(cable, start, placement, conditions)
+    held = _far_from(cable, int(random.integers(len(start))), random)
+    reach = hands.reach(cable, held)
+    top = start.mean(axis=0) + np.array([0, 0, reach])
+    radius = random.uniform(0.7, 1.3) * min(max(1.5 * cable.material.bending_length, reach / 20), reach / 6)
+    path = np.concatenate([hands.carried(start[held], top), hands.coiling(top, radius, random)])
+    other = _far_from(cable, held, random)
+    across = Move(_ACROSS, _Across(other, radius + 4 * cable.clearance, random.uniform(0.2, 0.8)))
+    coil = hands.planned(Grasp(np.array([held]), path[:, None]))
+    return _rig(cable, start, placement, conditions, coil, hands.pause(_LANDING), across)
 
 
 def volume(volume: Volume, conditions: Conditions) -> Rig:
@@ -42,9 +54,25 @@ def volume(volume: Volume, conditions: Conditions) -> Rig:
     return dataclasses.replace(rig, scenario="crumple", placement=layout.placement(points, volume.points))
 
 
-def _carried(start: Floats, end: Floats) -> Floats:
-    frames = hands.frames_to_carry(float(np.linalg.norm(end - start, axis=-1).max()))
-    return np.asarray(start + np.multiply.outer(hands.eased(frames), end - start))
+def _far_from(cable: Cable, vertex: int, random: np.random.Generator) -> int:
+    """A random vertex in the furthest sixth of the cable, or in another of its loose parts."""
+    along = hands.distances(cable, vertex)
+    return int(random.choice(np.flatnonzero(along >= 5 / 6 * along[np.isfinite(along)].max())))
+
+
+@dataclass(frozen=True)
+class _Across:
+    """Carry a vertex over the middle of the heap, and as far again by a share."""
+
+    vertex: int
+    height: float
+    beyond: float
+
+    def __call__(self, points: Floats) -> Grasp:
+        start, shares = points[self.vertex], hands.eased(_ACROSS)
+        way = (1 + self.beyond) * (points.mean(axis=0) - start) * (1, 1, 0)
+        lift = self.height * np.sin(0.8 * np.pi * shares)
+        return Grasp(np.array([self.vertex]), (start + np.outer(shares, way) + np.outer(lift, (0, 0, 1)))[:, None])
 
 
 def _rig(asset: Asset, start: Floats, placement: Floats, conditions: Conditions, *moves: Move) -> Rig:

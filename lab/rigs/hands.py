@@ -12,8 +12,8 @@ from ...model.materials import STANDARD_GRAVITY
 from ...model.scene import Asset, Scene
 from .base import Grasp, Move
 
-_LOWERING = 0.5
-"""The mean speed on the way down, over √(g · distance): slow enough that what hangs from the hand stays taut."""
+_PACE = 0.5
+"""A hand's mean speed, over √(g · distance): slow enough that what hangs from the hand stays taut."""
 
 
 def planned(grasp: Grasp) -> Move:
@@ -29,10 +29,6 @@ def pause(frames: int) -> Move:
 def eased(frames: int) -> Floats:
     """Shares of a way that starts and ends at rest, up to 1."""
     return np.asarray(np.sin(np.arange(1, frames + 1) / frames * np.pi / 2) ** 2)
-
-
-def frames_to_carry(distance: float) -> int:
-    return max(math.ceil(Scene.fps * math.sqrt(distance / STANDARD_GRAVITY) / _LOWERING), 4)
 
 
 def frames_to_hang(length: float) -> int:
@@ -54,13 +50,20 @@ def reach(asset: Asset, held: int | Ints) -> float:
     return float(along[np.isfinite(along)].max()) + plugs
 
 
-def lowering(start: Floats, height: float, radius: float, random: np.random.Generator) -> Floats:
-    """Down to a height. With a radius, slowly and in circles about the line below the start, to lay coils."""
-    drop = float(start[2] - height)
-    shares = eased(frames_to_carry(drop) * (3 if radius else 1))
-    path = start - np.outer(shares, (0, 0, drop))
-    if radius:
-        turns = random.choice((-1, 1)) * min(drop / (4 * np.pi * radius), len(shares) / 16)
-        circle = radius * np.sin(np.pi * shares) * np.exp(2j * np.pi * (random.random() + turns * shares))
-        path[:, :2] += np.column_stack([circle.real, circle.imag])
-    return np.asarray(path)
+def carried(start: Floats, end: Floats) -> Floats:
+    """In a straight line, for one hand (3,) or several (hands, 3)."""
+    frames = _frames_to_carry(float(np.linalg.norm(end - start, axis=-1).max()))
+    return np.asarray(start + np.multiply.outer(eased(frames), end - start))
+
+
+def coiling(start: Floats, radius: float, random: np.random.Generator) -> Floats:
+    """Slowly down to one radius above the floor, in circles about the line below the start."""
+    drop = max(float(start[2]) - radius, 0.0)
+    shares = eased(3 * _frames_to_carry(drop))
+    turns = random.choice((-1, 1)) * min(drop / (3 * np.pi * radius), len(shares) / 16)
+    circle = radius * np.sin(np.pi * shares) * np.exp(2j * np.pi * (random.random() + turns * shares))
+    return np.asarray(start + np.column_stack([circle.real, circle.imag, -drop * shares]))
+
+
+def _frames_to_carry(distance: float) -> int:
+    return max(math.ceil(Scene.fps * math.sqrt(distance / STANDARD_GRAVITY) / _PACE), 4)

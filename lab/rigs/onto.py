@@ -16,7 +16,7 @@ from ...model.volume import Volume
 from .. import disturbance, layout, relief
 from ..relief import Hollow, Relief
 from . import base, hands
-from .base import Conditions, Grasp, Rig
+from .base import Conditions, Grasp, Move, Rig
 
 _GAP = 0.02
 """How far above the support it is let go, in sizes of the smaller of the two."""
@@ -27,6 +27,7 @@ _GATHERED = 0.25
 _RAIL_TURN, _TOP_TURN = np.radians(15), np.radians(25)
 _RAIL_SHIFT, _SHIFT = 0.04, 0.15
 """The most that a variation is moved: across a rail in lengths of the asset, else in those of the support."""
+_STROKE_FRAMES, _MOST_STROKES = 3, 60
 
 
 def onto(asset: Asset, conditions: Conditions) -> Rig:
@@ -41,7 +42,8 @@ def onto(asset: Asset, conditions: Conditions) -> Rig:
         points[:, 2] += disturbance.ripples(points, np.zeros((1, 3)), conditions.seed)
     above = seen.top + 2 * asset.clearance + _GAP * min(asset.size, seen.length)
     reach = float(np.linalg.norm(points[:, :2], axis=1).max())
-    hollow, moves = seen.hollow, ()
+    hollow = seen.hollow
+    moves: tuple[Move, ...] = ()
     if hollow is not None and not isinstance(asset, Cable):
         needed = _GATHERED * reach if isinstance(asset, Cloth) else np.ptp(points, axis=0).min() / 2
         hollow = hollow if hollow.radius > needed else None
@@ -53,8 +55,7 @@ def onto(asset: Asset, conditions: Conditions) -> Rig:
         points = _put(points, seen.heading + np.pi * spread[2], hollow.centre + shift, above)
     else:
         points = points @ layout.turn_about_z(seen.heading + np.pi * spread[2]).T
-        points, grasp = _fed(asset, points, hollow, above, random, varied=conditions.varied)
-        moves = (hands.planned(grasp),)
+        points, moves = _lowered(asset, points, hollow, above, random, varied=conditions.varied)
         notes = (*notes, "it is wider than the opening, so it is hung over it and lowered in")
     scene = dataclasses.replace(base.alone(asset, points, None, conditions), colliders=(*solids, floor))
     return Rig(scenario="onto", scene=scene, notes=notes, moves=moves, hollow=hollow)
@@ -97,20 +98,42 @@ def _put(points: Floats, heading: float, place: Floats, lowest: float) -> Floats
     return np.asarray(points @ layout.turn_about_z(heading).T + (*place, lowest - points[:, 2].min()))
 
 
-def _fed(
+def _lowered(
     asset: Asset, points: Floats, hollow: Hollow, above: float, random: np.random.Generator, *, varied: bool
-) -> tuple[Floats, Grasp]:
-    """The start, clear of the rim however it hangs, and the hand that lowers it."""
+) -> tuple[Floats, tuple[Move, ...]]:
+    """The start, clear of the rim however it hangs, and the moves that bring it in."""
     if isinstance(asset, Cable):
         held = int(np.linalg.norm(points, axis=1).argmax())
         points = layout.turned(points, points[held], (0, 0, 1))
-        wait, circle = 0, 0.5 * hollow.radius
     else:
         aim = 0.15 * np.ptp(points, axis=0) * random.uniform(-1, 1, 3) * varied
         held = int(np.linalg.norm(points - aim, axis=1).argmin())
-        wait, circle = hands.frames_to_hang(hands.reach(asset, held)), 0.0
-    start = np.array([*hollow.centre, above + hands.reach(asset, held)])
-    depth = hollow.rim - hollow.bottom
-    path = hands.lowering(start, hollow.bottom + 0.6 * depth, circle, random)
-    path = np.concatenate([np.tile(start, (wait, 1)), path])
-    return points - points[held] + start, Grasp(np.array([held]), path[:, None])
+    reach, depth = hands.reach(asset, held), hollow.rim - hollow.bottom
+    points = points - points[held] + (*hollow.centre, above + reach)
+    if np.linalg.norm(points[:, :2] - hollow.centre, axis=1).max() < hollow.radius / 2:
+        moves, hand = _fed(asset, points, held, hollow, random)
+    else:
+        hand = points[held]
+        moves = [hands.planned(Grasp(np.array([held]), np.tile(hand, (hands.frames_to_hang(reach), 1, 1))))]
+    path = hands.carried(hand, np.array([*hollow.centre, hollow.bottom + depth / 2]))
+    return points, (*moves, hands.planned(Grasp(np.array([held]), path[:, None])))
+
+
+def _fed(
+    asset: Asset, points: Floats, end: int, hollow: Hollow, random: np.random.Generator
+) -> tuple[list[Move], Floats]:
+    """Hand over hand, holding all that is above the rim, so that a stiff cable cannot bow out over it.
+
+    The hands circle, or it would stand on its tip. Also gives where they leave its upper end.
+    """
+    stroke = max(hollow.radius / 2, asset.edge_length, float(points[end, 2] - hollow.rim) / _MOST_STROKES)
+    phase, pace = random.uniform(0, 2 * np.pi), random.choice((-1, 1)) / hollow.radius
+    moves, hand = [], points[end]
+    for count in range(int((points[end, 2] - hollow.rim) / stroke)):
+        held = np.flatnonzero(points[:, 2] - (count + 1) * stroke >= hollow.rim)
+        down = stroke * (count + np.arange(1, _STROKE_FRAMES + 1) / _STROKE_FRAMES)
+        circle = 0.3 * np.minimum(down, hollow.radius) * np.exp(1j * (phase + pace * down))
+        shifts = np.column_stack([circle.real, circle.imag, -down])
+        moves.append(hands.planned(Grasp(held, points[held] + shifts[:, None])))
+        hand = points[end] + shifts[-1]
+    return moves, hand
