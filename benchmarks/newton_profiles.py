@@ -61,16 +61,20 @@ def cases() -> Iterator[Case]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("profiles", nargs="*", default=["realtime", "accurate"])
-    parser.add_argument("--frames", type=int, default=12)
+    parser.add_argument("--kinds", nargs="+", default=["cloth", "cable", "volume"])
     args = parser.parse_args()
     choose_usd()
     from drapelab.engines.newton_engine import NewtonEngine
 
     print(f"{'case':<18}{'edge [mm]':>10}", *(f"{profile:>10}" for profile in args.profiles))
     for label, asset, ratio in cases():
+        if asset.kind not in args.kinds:
+            continue
+        # The cable is longer than the strip, and swings more slowly.
+        frames, damping = (24, 15.0) if asset.kind == "cable" else (12, 30.0)
         scene = Scene(assets=(asset,), settle=True, self_collision=False)
-        engines = (NewtonEngine(profile=profile, settling_rate=30.0) for profile in args.profiles)
-        ratios = [ratio(simulate(engine, scene, args.frames).positions[0]) for engine in engines]
+        engines = (NewtonEngine(profile=profile, settling_rate=damping) for profile in args.profiles)
+        ratios = [ratio(simulate(engine, scene, frames).positions[0]) for engine in engines]
         print(f"{label:<18}{1000 * asset.edge_length:>10.0f}", *(f"{value:>10.2f}" for value in ratios), flush=True)
 
 

@@ -56,7 +56,7 @@ def author(stage: Usd.Stage, source: Source) -> Layer:
     _gravity(stage, source.scene)
     anchor = None
     for prim, (piece, asset) in zip(prims, source.members, strict=True):
-        _asset(prim, piece, asset)
+        _asset(prim, piece, asset, layer.notes)
         layer.paths.append(str(prim.GetPath()))
         if len(asset.pinned):
             anchor = anchor or _anchor(stage)
@@ -137,13 +137,15 @@ def _body(prim: Usd.Prim, piece: Piece) -> Usd.Prim:
     return prim
 
 
-def _asset(prim: Usd.Prim, piece: Piece, asset: Asset) -> None:
+def _asset(prim: Usd.Prim, piece: Piece, asset: Asset, notes: list[str]) -> None:
     stage = prim.GetStage()
     if piece.prim_path != str(prim.GetPath()):
         _retire(editable(stage, piece.prim_path))
     for path in piece.plug_bodies:
         editable(stage, path).SetActive(False)
     body = _body(prim, piece)
+    if not all(Sdf.Path(rider.prim_path).HasPrefix(body.GetPath()) for rider in piece.riders):
+        notes.append(f"{asset.name}: its visual mesh does not follow it; put the two alone under one Xform")
     if isinstance(asset, Cloth):
         simulated_mesh(prim, piece)
     for holder in {prim, body}:

@@ -9,7 +9,7 @@ from drapelab import presets
 from drapelab.engines.newton_engine import NewtonEngine, load_script
 from drapelab.lab import elastica, rigs, trial
 from drapelab.model import meshing, volume_meshing
-from drapelab.model.cable import Cable
+from drapelab.model.cable import Cable, Plug
 from drapelab.model.colliders import Box, Capsule, Collider, translation
 from drapelab.model.engine import simulate
 from drapelab.model.materials import CableMaterial, VolumeMaterial
@@ -224,6 +224,15 @@ def test_attachments_carry_what_hangs_on_them(sample):
     for (a, v), (b, w) in ends:
         assert np.linalg.norm(positions[a][v] - positions[b][w]) < 0.006
     assert positions[2][:, 2].min() < 0.4
+
+
+def test_a_coil_with_a_plug_is_free_of_stress_in_its_rest_shape():
+    turns = np.linspace(0, 4 * np.pi, 25)
+    points = np.column_stack([0.02 * np.cos(turns), 0.02 * np.sin(turns), 0.002 * turns])
+    plug = Plug(vertex=24, mass=0.005, length=0.01, radius=0.004)
+    coil = Cable(name="coil", points=points, rest_points=points, material=CORD, plugs=(plug,))
+    coil = coil.moved(np.eye(4)[[1, 2, 0, 3]])
+    assert spread(play(coil, frames=3, gravity=(0, 0, 0), self_collision=True).positions[0], coil.points) < 1e-4
 
 
 def test_a_weld_carries_the_bending_moment():
