@@ -16,6 +16,8 @@ _SINKING = 0.1, 0.005
 _CUSHION = 0.06
 """In edge lengths: what cloth's thickness grows to while a contact slides fast. Facets that scrape over each other at a
 hundredth of their size need three times the iterations. At rest the cushion is gone."""
+_FIRMER = 30
+"""How much stiffer a volume's contacts are than its elements, so that they add little to its give."""
 _CABLE_CORE = 0.75
 """The share of a cable's radius that does not give."""
 
@@ -36,6 +38,8 @@ class Body:
     """Contact starts at core plus skin, and gives only within the skin [m]."""
     bearing: Floats
     """The force that would close a contact's whole thickness, before any stiffening [N]."""
+    edge: float
+    """The mean length of its edges [m]."""
     stiffness: float
     """Of one element against stretch [N/m]."""
     cushion: float = 0.0
@@ -54,7 +58,7 @@ def body_of(asset: Asset) -> Body:
         stiffness, cushion = asset.material.youngs_modulus * edge, 0.0
         # One side in six of the surface carries the whole weight.
         load = np.full(len(mass), asset.mass / max(len(asset.triangles) / 12, 1))
-        bearing = np.maximum(_bearing(load, skin, edge), stiffness * skin)
+        bearing = np.maximum(_bearing(load, skin, edge), _FIRMER * stiffness * skin)
     else:
         stiffness, cushion = max(asset.material.yarn_stiffness), max(_CUSHION * edge / 2 - asset.clearance, 0)
         bearing = _bearing(mass, skin, edge)
@@ -67,6 +71,7 @@ def body_of(asset: Asset) -> Body:
         core=np.zeros(len(mass)),
         skin=skin,
         bearing=bearing,
+        edge=edge,
         stiffness=stiffness,
         cushion=cushion,
     )
@@ -84,6 +89,7 @@ def _cable(cable: Cable) -> Body:
         core=_CABLE_CORE * chain.radii,
         skin=skin,
         bearing=_bearing(chain.masses, skin, cable.edge_length),
+        edge=cable.edge_length,
         stiffness=cable.material.rigidities[0] / cable.edge_length,
         chain=chain,
     )

@@ -1,4 +1,4 @@
-"""The terms that a scene's assets call for. Only their kernels are ever compiled."""
+"""The terms that the assets of some worlds call for. Only their kernels are ever compiled."""
 
 from typing import Any
 
@@ -6,10 +6,10 @@ import numpy as np
 
 from ..model.cloth import Cloth
 from ..model.volume import Volume
+from .colouring import Colouring
 from .contact.term import Contact
-from .layout import Layout
 from .linear.blocks import Blocks
-from .sweeps import Colouring
+from .roster import Roster
 from .terms.base import Term
 from .terms.bending import Bending, patch_stencil
 from .terms.drag import Drag
@@ -22,35 +22,34 @@ from .terms.tetrahedra import Tetrahedra
 
 
 class Energies:
-    def __init__(self, nodes: Any, layout: Layout) -> None:
-        placed = list(zip(layout.scene.assets, layout.starts, strict=False))
+    def __init__(self, nodes: Any, roster: Roster) -> None:
+        placed = [(member.asset, member.start) for member in roster.members]
         cloths = [asset for asset, _ in placed if isinstance(asset, Cloth)]
         volumes = [asset for asset, _ in placed if isinstance(asset, Volume)]
-        stencils = [layout.ties.nodes]
+        stencils = [ties := roster.renumbered(lambda layout: layout.ties.nodes)]
         if cloths:
             triangles = np.concatenate([a.triangles + start for a, start in placed if isinstance(a, Cloth)])
             stencils.append(patches := patch_stencil(triangles))
         if volumes:
             stencils.append(corners := np.concatenate([a.tetrahedra + at for a, at in placed if isinstance(a, Volume)]))
-        if layout.chains:
-            joints = JointTable(layout)
-            stencils += [layout.segments, joints.stencil]
-        self.blocks = Blocks(layout.soft_nodes, stencils, nodes.x.device)
-        self.colouring = Colouring(self.blocks)
+        if len(roster.segments):
+            joints = JointTable(roster)
+            stencils += [roster.segments, joints.stencil]
+        self.blocks = Blocks(len(roster.points), stencils, nodes.x.device)
+        self.colouring = Colouring(roster, self.blocks)
         shared = self.blocks, self.colouring
 
         self.terms: list[Term] = [Inertia(nodes, *shared)]
         if cloths:
             self.terms += [Membrane(nodes, cloths, triangles, *shared), Bending(nodes, cloths, patches, *shared)]
         if volumes:
-            self.tetrahedra = Tetrahedra(nodes, volumes, corners, *shared)
-            self.terms.append(self.tetrahedra)
-        if layout.chains:
-            self.segments = Segments(nodes, layout, *shared)
+            self.terms.append(Tetrahedra(nodes, volumes, corners, *shared))
+        if len(roster.segments):
+            self.segments = Segments(nodes, roster, *shared)
             self.terms += [self.segments, Joints(nodes, self.segments.rods, joints, *shared)]
-        if len(layout.ties.nodes):
-            self.terms.append(Springs(nodes, layout.ties, *shared))
-        self.contact = Contact(nodes, layout, self.colouring)
+        if len(ties):
+            self.terms.append(Springs(nodes, roster, ties, *shared))
+        self.contact = Contact(nodes, roster, self.colouring)
         self.terms.append(self.contact)
-        if layout.scene.air_density > 0:
-            self.terms.append(Drag(nodes, layout, *shared))
+        if any(layout.scene.air_density > 0 for layout in roster.layouts):
+            self.terms.append(Drag(nodes, roster, *shared))

@@ -2,17 +2,25 @@
 
 import functools
 import os
+from collections.abc import Sequence
 
 import warp as wp
 
 from ..model.errors import InputError, nearest_hint
 from ..model.scene import Scene
-from .world import Quality, World
+from .ensemble import Ensemble, Quality
+from .world import World
 
 QUALITIES = {
-    "standard": Quality(tolerance=0.01, settling_step=1 / 24, moving_step=1 / 96),
-    "preview": Quality(tolerance=0.1, settling_step=1 / 24, moving_step=1 / 24, preview=True),
-    "fine": Quality(tolerance=0.002, settling_step=1 / 48, moving_step=1 / 384),
+    "standard": Quality(
+        tolerance=0.01, settling_step=1 / 24, moving_step=1 / 96, settling_share=0.1, moving_share=0.02
+    ),
+    "preview": Quality(
+        tolerance=0.1, settling_step=1 / 24, moving_step=1 / 24, settling_share=0.3, moving_share=0.1, preview=True
+    ),
+    "fine": Quality(
+        tolerance=0.002, settling_step=1 / 48, moving_step=1 / 384, settling_share=0.02, moving_share=0.002
+    ),
 }
 
 
@@ -52,4 +60,9 @@ class VbdEngine:
         self._iterative = iterative or has_gpu
 
     def build(self, scene: Scene) -> World:
-        return World(scene, QUALITIES[self.quality], self.device, iterative=self._iterative)
+        return self.build_many([scene])[0]
+
+    def build_many(self, scenes: Sequence[Scene]) -> list[World]:
+        """Independent worlds, which `world.step_together` advances in one launch."""
+        ensemble = Ensemble(scenes, QUALITIES[self.quality], self.device, iterative=self._iterative)
+        return [World(ensemble, index) for index in range(len(scenes))]

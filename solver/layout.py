@@ -58,6 +58,12 @@ class Layout:
         """The tail, the head and the turn of each segment of a cable."""
         self._first_segments = np.append(0, np.cumsum(list(map(len, segments))))
 
+    @property
+    def is_rigid(self) -> Bools:
+        """For each node, whether it belongs to a collider that keeps its shape."""
+        rigid = [False] * len(self.bodies) + [collider.deformation is None for collider in self.scene.colliders]
+        return np.asarray(np.array(rigid)[self.body])
+
     def nodes_of(self, body: int) -> slice:
         return slice(int(self.starts[body]), int(self.starts[body + 1]))
 
@@ -90,6 +96,22 @@ class Layout:
             for index, asset in enumerate(self.scene.assets)
             if isinstance(asset, Volume) and signed_volumes(points[self.nodes_of(index)], asset.tetrahedra).min() <= 0
         ]
+
+    def untangled(self, points: Floats, held: Ints) -> Floats:
+        """With each volume that is inside out in its rest shape, laid over where it is.
+
+        That is the first trial of its next step. From where it is, each tetrahedron would turn right way out in a
+        direction of its own, which can leave a knot.
+        """
+        points = points.copy()
+        for index in self.inverted(points):
+            own, body = self.nodes_of(index), self.bodies[index]
+            weights = body.mass * np.where(held[own] == 0, 1.0, 1e6)
+            here, there = (np.average(each, axis=0, weights=weights) for each in (points[own], body.rest))
+            u, _, v = np.linalg.svd((points[own] - here).T * weights @ (body.rest - there))
+            u[:, 2] *= np.linalg.det(u @ v)
+            points[own] = here + (body.rest - there) @ (u @ v).T
+        return points
 
     def collider_points(self, index: int, collider: Collider) -> Floats:
         return self._skeleton(index, collider)[0]

@@ -15,7 +15,7 @@ _ASKEW = np.array([0.07, 0.05, 0.03])
 
 
 def _clearance(collider: Collider, points: Floats) -> tuple[Floats, float]:
-    """Distances, and the sign that makes them positive where an asset may be: a mesh that holds all of it is a vessel."""
+    """Distances, and the sign that makes them positive where an asset may be: a mesh around it all is a vessel."""
     distance = surfaces.signed_distance(collider, points)
     side = -1.0 if isinstance(collider.shape, TriangleMesh) and (distance < 0).all() else 1.0
     return side * distance, side

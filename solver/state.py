@@ -1,4 +1,4 @@
-"""The unknowns of a world and the numbers of its current step, as every kernel sees them.
+"""The unknowns of some worlds and the numbers of each one's current step, as every kernel sees them.
 
 All of it is double precision: a fabric's stiffness against stretch is up to 10⁸ times what holds its folds.
 """
@@ -22,6 +22,24 @@ TINY = wp.constant(real(1e-100))
 
 MODULE_OPTIONS = {"enable_backward": False}
 
+# The columns of `Nodes.figures`, which kernels gather and a stage's decision reads and clears.
+ENERGY = wp.constant(0)
+LONGEST = wp.constant(1)  # move of the correction [m]
+EXCESS = wp.constant(2)  # the same, in sizes of its asset
+SLOPE = wp.constant(3)  # of the energy along the correction
+TRAVEL = wp.constant(4)  # the sum of the squared moves since the step began, in sizes
+MOVERS = wp.constant(5)  # how many nodes that sum is over
+YIELDING = wp.constant(6)  # set if a contact closed too far and can still be stiffened
+BLOCKED = wp.constant(7)  # the share of the way to the trial that lies beyond the first collision
+SURPRISE = wp.constant(8)  # set if a contact was found that should have had a say
+CRAMPED = wp.constant(9)  # 1 if a list needs more room, 2 if it has had all that it may
+UNSOLVED = wp.constant(10)  # 1 if the linear solver needs the host, 2 if it has failed
+FASTEST = wp.constant(11)  # in sizes per second
+KICK = wp.constant(12)  # the greatest change of velocity in the step
+MOTION = wp.constant(13)  # twice the kinetic energy
+CUSHIONED = wp.constant(14)  # set if a contact stands on a cushion, which only a new list would let down
+FIGURES = 15
+
 
 @wp.struct
 class Step:
@@ -29,18 +47,28 @@ class Step:
 
     duration: real
     lever: real
-    leeway: real  # the time that turns the tolerance, a speed, into a length
     memory: real  # the weight of the step before; 0 is backward Euler
     progress: real  # the share of the frame that is done when this step ends
     gravity: vec3
     wind: vec3
+    halt: int  # whether it starts from a standstill
+    hinted: int  # whether `Nodes.hint` is the first trial
+    fresh: int  # whether this iteration assembles the Hessian, or does with the last
+    share: real  # of the correction, on trial; negative to leave the trial alone
+    gain: real  # how far friction's loads follow the normal forces in this iteration
+    stiffen: int  # whether contacts may be stiffened in it
+    keep: int  # whether it keeps its list of contacts, if nothing collides
+    follow: real  # how far `safe` goes towards the trial
+    retreat: int  # whether the trial then comes half way back
 
 
 @wp.struct
 class Nodes:
     """A node is a block of three unknowns: a point, or the turn of a cable's segment. Colliders' are always held."""
 
+    world: wp.array[int]
     mass: wp.array[real]
+    size: wp.array[real]  # of its asset
     held: wp.array[int]
     is_turn: wp.array[int]
     spin_up: wp.array[real]  # the acceleration of a turn by a torque
@@ -48,6 +76,7 @@ class Nodes:
     source: wp.array[vec3]  # where a pin or a collider's vertex is at the start of the frame
     target: wp.array[vec3]  # and at its end
     start: wp.array[vec3]  # position at the start of the step
+    hint: wp.array[vec3]
     velocity: wp.array[vec3]
     last_move: wp.array[vec3]
     last_kick: wp.array[vec3]  # the change of velocity in the step before
@@ -61,8 +90,9 @@ class Nodes:
     direction: wp.array[vec3]  # of the global correction
     bend: wp.array[vec3]  # its second-order part
     local: wp.array[mat33]  # a node's own Hessian block, in a sweep
-    step: wp.array[Step]
-    energy: wp.array[real]  # one number, which the terms add to
+    step: wp.array[Step]  # of each world
+    on: wp.array[int]  # whether a world is at the stage that is running; kernels leave the others alone
+    figures: wp.array2d[real]  # of each world
 
 
 @wp.func
@@ -70,14 +100,44 @@ def identity():
     return wp.identity(n=3, dtype=real)
 
 
+@wp.func
+def is_off(nodes: Nodes, i: int):
+    return nodes.on[nodes.world[i]] == 0
+
+
+@wp.func
+def step_of(nodes: Nodes, i: int):
+    return nodes.step[nodes.world[i]]
+
+
+@wp.func
+def add_energy(nodes: Nodes, i: int, energy: real):
+    wp.atomic_add(nodes.figures, nodes.world[i], ENERGY, energy)
+
+
 def upload(values: Any, dtype: Any, device: Any) -> Any:
     """A Warp array with a copy of a numpy array's values."""
     return wp.array(np.ascontiguousarray(values), dtype=dtype, device=device)
 
 
-def zeroed(struct: Any, length: int, device: Any, **other_lengths: int) -> Any:
-    """An instance of a struct of arrays, filled with zeros."""
+def read(array: Any, which: slice) -> Any:
+    """A numpy copy of a range of a Warp array."""
+    return np.array(array.numpy()[which] if array.device.is_cpu else array[which].numpy())
+
+
+def write(array: Any, which: slice, values: Any) -> None:
+    if array.device.is_cpu:
+        array.numpy()[which] = values
+    else:
+        whole = read(array, which)
+        whole[...] = values
+        array[which].assign(whole)
+
+
+def zeroed(struct: Any, length: int, device: Any, **other_shapes: Any) -> Any:
+    """An instance of a struct, with its arrays filled with zeros."""
     instance = struct()
     for name, field in struct.vars.items():
-        setattr(instance, name, wp.zeros(other_lengths.get(name, length), dtype=field.type.dtype, device=device))
+        if hasattr(field.type, "ndim"):
+            setattr(instance, name, wp.zeros(other_shapes.get(name, length), dtype=field.type.dtype, device=device))
     return instance

@@ -1,39 +1,118 @@
-"""Opening and closing a step."""
+"""Moving the nodes within a step, and opening and closing it.
 
-from typing import Any
+Two positions are kept. The trial `x` may pass through things; the contacts that this reveals push it back. `safe`
+follows it only along ways that continuous detection found clear, and a step ends only when the two are one.
+"""
 
-import numpy as np
 import warp as wp
 
-from ..model.arrays import Floats
-from .state import MODULE_OPTIONS, TWO, ZERO, Nodes, real, vec3
+from .state import (
+    EXCESS,
+    FASTEST,
+    HALF,
+    KICK,
+    LONGEST,
+    MODULE_OPTIONS,
+    MOTION,
+    MOVERS,
+    ONE,
+    SLOPE,
+    TRAVEL,
+    TWO,
+    ZERO,
+    Nodes,
+    is_off,
+    mat33,
+    real,
+    step_of,
+    vec3,
+)
 
 wp.set_module_options(MODULE_OPTIONS)
+
+
+@wp.kernel
+def halt(nodes: Nodes):
+    i = wp.tid()
+    if not is_off(nodes, i) and step_of(nodes, i).halt != 0:
+        nodes.velocity[i] = vec3()
 
 
 @wp.kernel
 def guess(nodes: Nodes):
     """Free nodes start where they are. Extrapolating their motion would stretch whatever turns, and cost iterations."""
     i = wp.tid()
+    if is_off(nodes, i):
+        return
+    step = step_of(nodes, i)
     nodes.safe[i] = nodes.start[i]
     if nodes.held[i] != 0:
-        nodes.x[i] = wp.lerp(nodes.source[i], nodes.target[i], nodes.step[0].progress)
+        nodes.x[i] = wp.lerp(nodes.source[i], nodes.target[i], step.progress)
     else:
-        nodes.x[i] = nodes.start[i]
+        nodes.x[i] = wp.where(step.hinted != 0, nodes.hint[i], nodes.start[i])
 
 
-def guess_untangled(nodes: Any, own: slice, rest: Floats) -> None:
-    """Start a volume that is inside out from its rest shape, laid over where it is.
+@wp.kernel
+def clear_gradient(nodes: Nodes):
+    if not is_off(nodes, wp.tid()):
+        nodes.gradient[wp.tid()] = vec3()
 
-    From where it is, each tetrahedron would turn right way out in a direction of its own, which can leave a knot.
-    """
-    x, free = np.array(nodes.x.numpy()), nodes.held.numpy()[own] == 0
-    weights = nodes.mass.numpy()[own] * np.where(free, 1.0, 1e6)
-    here, there = (np.average(points, axis=0, weights=weights) for points in (x[own], rest))
-    u, _, v = np.linalg.svd((x[own] - here).T * weights @ (rest - there))
-    u[:, 2] *= np.linalg.det(u @ v)
-    x[own][free] = (here + (rest - there) @ (u @ v).T)[free]
-    nodes.x.assign(x)
+
+@wp.kernel
+def clear_blocks(nodes: Nodes, rows: wp.array[int], blocks: wp.array[mat33]):
+    i = rows[wp.tid()]
+    if not is_off(nodes, i) and step_of(nodes, i).fresh != 0:
+        blocks[wp.tid()] = mat33()
+
+
+@wp.kernel
+def measure(nodes: Nodes):
+    """Take the figures of the correction, and make ready for its second-order part and the line search."""
+    i = wp.tid()
+    if is_off(nodes, i):
+        return
+    if nodes.held[i] == 0:
+        w = nodes.world[i]
+        length = wp.length(nodes.direction[i])
+        wp.atomic_max(nodes.figures, w, LONGEST, length)
+        wp.atomic_max(nodes.figures, w, EXCESS, length / nodes.size[i])
+        wp.atomic_add(nodes.figures, w, SLOPE, wp.dot(nodes.direction[i], nodes.gradient[i]))
+        if nodes.is_turn[i] == 0:
+            wp.atomic_add(nodes.figures, w, TRAVEL, wp.length_sq((nodes.x[i] - nodes.start[i]) / nodes.size[i]))
+            wp.atomic_add(nodes.figures, w, MOVERS, ONE)
+    nodes.base[i] = nodes.x[i]
+    nodes.gradient[i] = vec3()
+
+
+@wp.kernel
+def try_share(nodes: Nodes):
+    i = wp.tid()
+    share = step_of(nodes, i).share
+    if not is_off(nodes, i) and share >= ZERO and nodes.held[i] == 0:
+        nodes.x[i] = nodes.base[i] + share * (nodes.direction[i] + share * nodes.bend[i])
+
+
+@wp.kernel
+def descend(nodes: Nodes, members: wp.array[int]):
+    """One colour of vertex block descent (Chen et al. 2024): each node takes a Newton step of its own."""
+    i = members[wp.tid()]
+    if is_off(nodes, i):
+        return
+    if nodes.held[i] == 0:
+        nodes.x[i] = nodes.x[i] - wp.inverse(nodes.local[i]) * nodes.gradient[i]
+    nodes.gradient[i] = vec3()
+    nodes.local[i] = mat33()
+
+
+@wp.kernel
+def follow(nodes: Nodes):
+    i = wp.tid()
+    if is_off(nodes, i):
+        return
+    step = step_of(nodes, i)
+    nodes.safe[i] = wp.where(step.follow == ONE, nodes.x[i], wp.lerp(nodes.safe[i], nodes.x[i], step.follow))
+    if step.retreat != 0 and nodes.held[i] == 0:
+        nodes.x[i] = wp.lerp(nodes.safe[i], nodes.x[i], HALF)
 
 
 @wp.func
@@ -44,7 +123,9 @@ def _beyond(change: vec3, direction: vec3, limit: real):
 @wp.kernel
 def accept(nodes: Nodes):
     i = wp.tid()
-    step = nodes.step[0]
+    if is_off(nodes, i):
+        return
+    step = step_of(nodes, i)
     move = nodes.safe[i] - nodes.start[i]
     velocity = move / step.duration
     kick = velocity - nodes.velocity[i]
@@ -60,3 +141,10 @@ def accept(nodes: Nodes):
     nodes.last_kick[i] = kick
     nodes.velocity[i] = velocity
     nodes.start[i] = nodes.safe[i]
+    if step.progress == ONE:
+        nodes.source[i] = nodes.target[i]
+    if nodes.mass[i] > ZERO:
+        wp.atomic_max(nodes.figures, nodes.world[i], FASTEST, wp.length(velocity) / nodes.size[i])
+        wp.atomic_max(nodes.figures, nodes.world[i], KICK, wp.length(kick))
+    if nodes.held[i] == 0:
+        wp.atomic_add(nodes.figures, nodes.world[i], MOTION, nodes.mass[i] * wp.length_sq(velocity))

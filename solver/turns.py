@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -10,42 +9,49 @@ from scipy.spatial.transform import Rotation
 from ..model import frames, geometry
 from ..model.arrays import Floats, Ints
 from ..model.errors import InputError
-from .layout import Layout
-from .terms.segments import Segments
+from .ensemble import Ensemble
+from .roster import shifted
+from .state import read, write
 
 
 class Turns:
-    def __init__(self, nodes: Any, layout: Layout, segments: Segments, asset: int) -> None:
-        self._nodes, self._layout, self._segments, self._asset = nodes, layout, segments, asset
-        self._chain = layout.chains[asset]
+    def __init__(self, ensemble: Ensemble, world: int, asset: int) -> None:
+        roster = ensemble.roster
+        layout = roster.layouts[world]
+        self._nodes, self._frames = ensemble.nodes, ensemble.energies.segments.rods.orientation
+        self._own = shifted(layout.nodes_of(asset), roster.first_node[world])
+        self._rows = shifted(layout.segments_of(asset), roster.first_segment[world])
+        self._chain, self._centre, self._start = layout.chains[asset], layout.centre, int(layout.starts[asset])
         cable = self._cable = self._chain.cable
         self._count = len(cable.edges)
-        self._tails, self._heads, self._turns = layout.segments[layout.segments_of(asset)].T
-        self._first = self.orientations()
+        self._tails, self._heads, self._turns = layout.segments[layout.segments_of(asset)].T - self._start
+        self._first = self._aligned(cable.frames(), layout.points[layout.nodes_of(asset)])
         self._first_angles = np.zeros(self._count) if cable.twist is None else cable.twist.at(0.0)
-        self._angles = self._first_angles
-        self._rewritten = False
+
+    def restart(self) -> None:
+        write(self._frames, self._rows, self._first)
+        self._angles, self._rewritten = self._first_angles, False
+
+    def _aligned(self, orientations: Floats, points: Floats) -> Floats:
+        """For the whole chain: the roll of these orientations, and the direction of these points."""
+        given = Rotation.from_quat(orientations[self._chain.parents])
+        tangents = geometry.unit(points[self._heads] - points[self._tails])
+        return np.asarray((frames.shortest_turn(given.apply([0, 0, 1]), tangents) * given).as_quat())
 
     def orientations(self) -> Floats:
-        return self._segments.orientations(self._asset)[: self._count]
+        return np.asarray(read(self._frames, self._rows)[: self._count])
 
     def angular_velocities(self) -> Floats:
-        x, v = self._nodes.start.numpy(), self._nodes.velocity.numpy()
+        x, v = read(self._nodes.start, self._own), read(self._nodes.velocity, self._own)
         chords = x[self._heads] - x[self._tails]
         swing = np.cross(chords, v[self._heads] - v[self._tails]) / (chords**2).sum(axis=1, keepdims=True).clip(1e-60)
-        spin = Rotation.from_quat(self._segments.orientations(self._asset)).apply(v[self._turns] / self._chain.arm)
+        spin = Rotation.from_quat(read(self._frames, self._rows)).apply(v[self._turns] / self._chain.arm)
         return np.asarray(swing + spin)[: self._count]
 
-    def write(
-        self,
-        start: Floats,
-        velocity: Floats,
-        positions: Floats,
-        velocities: Floats,
-        orientations: Floats | None,
-        angular_velocities: Floats | None,
-    ) -> None:
-        """Put a cable's state into the arrays of all nodes, and orient its segments."""
+    def take(
+        self, positions: Floats, velocities: Floats, orientations: Floats | None, angular_velocities: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """Orient the segments. Returns the positions and velocities of all the cable's nodes."""
         cable, chain = self._cable, self._chain
         spins = np.zeros((self._count, 3)) if angular_velocities is None else angular_velocities
         self._check("angular velocities", spins, 3)
@@ -56,15 +62,13 @@ class Turns:
         self._check("orientations", orientations, 4)
         if np.linalg.norm(orientations, axis=1).min() < 1e-6:
             raise InputError(f"{cable.name}: an orientation is all zeros; give unit quaternions (x, y, z, w)")
-        points = self._layout.starts[self._asset] + np.arange(len(chain.masses))
-        start[points] = chain.extended(positions) - self._layout.centre
-        velocity[points] = chain.extended(positions, velocities)
-        tangents = geometry.unit(start[self._heads] - start[self._tails])
-        start[self._turns] = velocity[self._turns] = 0.0
-        velocity[self._turns, 2] = chain.arm * (spins[chain.parents] * tangents).sum(axis=1)
-        self._segments.orient(self._asset, orientations, start)
-        self._angles = self._first_angles + frames.roll_between(self._first, self.orientations())
+        points = chain.extended(positions) - self._centre
+        tangents = geometry.unit(points[self._heads] - points[self._tails])
+        rates = np.outer(chain.arm * (spins[chain.parents] * tangents).sum(axis=1), [0, 0, 1])
+        write(self._frames, self._rows, aligned := self._aligned(orientations, points))
+        self._angles = self._first_angles + frames.roll_between(self._first, aligned)[: self._count]
         self._rewritten = True
+        return np.vstack([points, np.zeros_like(rates)]), np.vstack([chain.extended(positions, velocities), rates])
 
     def drive(self, angles: Floats) -> tuple[Ints, Floats]:
         """The turns' nodes, and how much further their targets have to move for the clamps to reach these angles."""
@@ -74,7 +78,7 @@ class Turns:
             # A written state does not tell how many whole turns its clamps have made.
             change -= math.tau * np.round(change / math.tau)
         self._angles, self._rewritten = np.array(angles, float), False
-        return self._turns[: self._count], np.outer(self._chain.arm * change, [0, 0, 1])
+        return self._start + self._turns[: self._count], np.outer(self._chain.arm * change, [0, 0, 1])
 
     def _check(self, what: str, values: Floats, *width: int) -> None:
         shape = (self._count, *width)

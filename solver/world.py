@@ -1,114 +1,114 @@
-"""One world under way: its state, the size of its steps, and what it reports."""
+"""One world under way, as its user sees it: what is read, written, driven and reported."""
 
 import dataclasses
-import math
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import product
-from typing import Any
 
 import numpy as np
-import warp as wp
 
 from ..model.arrays import Floats, Ints
 from ..model.colliders import Collider
 from ..model.engine import Diagnostics, Failure
 from ..model.errors import InputError
-from ..model.scene import Scene
-from . import overlap, stepping
-from .energies import Energies
-from .layout import Layout
-from .linear.direct import DirectSolver
-from .linear.iterative import IterativeSolver
-from .minimise import LinearSolver, Minimiser, Outcome
-from .state import Nodes, Step, real, upload, vec3, zeroed
+from . import control, overlap
+from .ensemble import Ensemble, advance
+from .roster import shifted
+from .state import read, write
 from .turns import Turns
-
-_MOST_HALVINGS = 6
-_EASY = 15
-"""A halved step doubles again after one that took no more iterations than this."""
-_REST_SPEED = 1e-3
-"""In sizes of the asset per second."""
-_REST_IMBALANCE = 1e-3
-"""In each node's weight."""
-_REST_TIME = 0.125
-
-
-@dataclass(frozen=True)
-class Quality:
-    tolerance: float
-    """The error that a step may leave, in sizes of the asset per second."""
-    settling_step: float
-    moving_step: float
-    preview: bool = False
-    """The tolerance is too loose to vouch for."""
 
 
 class World:
     """A `Simulation` in the Warp solver."""
 
-    def __init__(self, scene: Scene, quality: Quality, device: Any, *, iterative: bool) -> None:
-        self._scene, self._quality, self._device = scene, quality, device
-        layout = self._layout = Layout(scene)
-        self._assets = list(scene.assets)
-        nodes = self.nodes = _nodes_of(layout, device)
-        self._pin_nodes()
-        energies = self._energies = Energies(nodes, layout)
-        self.terms, self.contact = energies.terms, energies.contact
-        self.blocks, self.colouring = blocks, colouring = energies.blocks, energies.colouring
-        self._turns = {asset: Turns(nodes, layout, energies.segments, asset) for asset in layout.chains}
-        self._mark(layout.points)
-        self._sizes = layout.per_node([asset.size for asset in scene.assets], 1.0)
-        tolerance = upload(quality.tolerance * self._sizes, real, device)
-        spare = min(asset.mass * (quality.tolerance * asset.size) ** 2 for asset in scene.assets)
-        self.minimiser = Minimiser(nodes, self.terms, self.contact, blocks, colouring, tolerance, spare)
-        self._linear: LinearSolver = (
-            IterativeSolver(nodes, blocks, colouring) if iterative else DirectSolver(nodes, blocks)
-        )
-        self._targets = layout.points.copy()
-        self._frame = self._steps = self._iterations = self._halvings = 0
-        self._last_duration = self._quiet_time = self._residual = 0.0
-        self._colliders = [collider.at(0.0) for collider in scene.colliders]
-        self._driven = False
+    def __init__(self, ensemble: Ensemble, index: int) -> None:
+        self.ensemble, self._index, self._nodes = ensemble, index, ensemble.nodes
+        self._layout = ensemble.roster.layouts[index]
+        self._scene, self._own = self._layout.scene, ensemble.roster.nodes_of(index)
+        self._control = ensemble.controls[index]
+        self._contact = ensemble.energies.contact
+        mass = read(self._nodes.mass, self._own) * (read(self._nodes.is_turn, self._own) == 0)
+        self._masses = tuple(map(float, np.bincount(self._layout.body, mass)[: len(self._scene.assets)]))
+        self._turns = {asset: Turns(ensemble, index, asset) for asset in self._layout.chains}
+        self.restart()
+
+    def restart(self) -> None:
+        """Go back to the scene as it was given."""
+        self._assets = list(self._scene.assets)
+        self._colliders = [collider.at(0.0) for collider in self._scene.colliders]
+        self._targets = self._layout.points.copy()
+        self._frame, self._driven = 0, False
         self._sunk: dict[tuple[int, int], str] = {}
-        self._failures: list[Failure] = []
+        for turns in self._turns.values():
+            turns.restart()
+        for name in ("steps", "iterations", "factorisations", "residual"):
+            self._control[name] = 0
+        self._contact.restart(self._index)
+        self._pin_nodes()
+        self._start_from(self._targets, np.zeros_like(self._targets), self._targets)
 
     def _pin_nodes(self) -> None:
         layout = self._layout
         held = layout.per_node([0.0 if asset.pin is None else asset.pin >= 1 for asset in self._assets])
         held[layout.soft_nodes :] = 1
         held[layout.segments[:, 2]] = held[layout.segments[:, :2]].all(axis=1)
-        self.nodes.held.assign(held.astype(np.int32))
-        self.nodes.pull.assign(layout.per_node([asset.soft_pin_stiffness() for asset in self._assets]))
+        write(self._nodes.held, self._own, held)
+        write(self._nodes.pull, self._own, layout.per_node([asset.soft_pin_stiffness() for asset in self._assets]))
+
+    def _start_from(self, points: Floats, velocities: Floats, source: Floats) -> None:
+        """Write all the nodes, and drop every history."""
+        nodes, own = self._nodes, self._own
+        for array, values in ((nodes.start, points), (nodes.velocity, velocities), (nodes.source, source)):
+            write(array, own, values)
+        write(nodes.target, own, self._targets)
+        self._mark(points)
+        for term in self.ensemble.energies.terms:
+            term.forget(self._index)
+        self._wake()
+        self._control["stage"] = control.DONE
+        for name in ("last_duration", "halvings", "peak", "slowing"):
+            self._control[name] = 0
+        self._failures: list[Failure] = []
+
+    def _wake(self) -> None:
+        """After a change of the state, or of which nodes are held."""
+        self.ensemble.linear.forget(self._index)
+        self._contact.search_anew(self._index)
+        self._control["quiet_time"], self._control["calm"], self._control["age"] = 0, 0, -1
 
     def _mark(self, points: Floats) -> None:
-        self.contact.mark(self._layout.tangled(points))
+        self._contact.mark(self._index, self._layout.tangled(points))
         self._inverted = self._layout.inverted(points)
 
     def step(self) -> None:
+        step_together([self])
+
+    def _open_frame(self) -> bool:
+        """False if there is nothing to do: the world has failed, or it sleeps."""
         if self._failures:
-            return
+            return False
         self._frame += 1
-        self.nodes.target.assign(self._targets)
-        longest = self._quality.settling_step if self._scene.settle else self._quality.moving_step
-        ticks = math.ceil(1 / (self._scene.fps * longest) - 1e-9) << _MOST_HALVINGS
-        done = 0
-        while done < ticks:
-            span = 1 << (_MOST_HALVINGS - self._halvings)
-            duration = span / (ticks * self._scene.fps)
-            outcome = self.minimiser.solve(self._linear, self.begin_step(duration, (done + span) / ticks))
-            self._iterations += outcome.iterations
-            if outcome.solved:
-                self._accept(duration, outcome)
-                done += span
-                if self._halvings and done % (2 * span) == 0 and outcome.iterations <= _EASY:
-                    self._halvings -= 1
-            elif self._halvings < _MOST_HALVINGS:
-                self.contact.abandon_step()
-                self._halvings += 1
-            else:
-                self._fail()
-                return
-        wp.copy(self.nodes.source, self.nodes.target)
+        # Without gravity, nothing tells rest from a slow drift.
+        if self._balanced and (self._scene.settle or any(self._scene.gravity)):
+            return False
+        if self._driven:
+            write(self._nodes.target, self._own, self._targets)
+        if self._inverted:
+            hint = self._layout.untangled(read(self._nodes.start, self._own), read(self._nodes.held, self._own))
+            write(self._nodes.hint, self._own, hint)
+            step = read(self._nodes.step, row := slice(self._index, self._index + 1))
+            step["hinted"] = 1
+            write(self._nodes.step, row, step)
+        self._control["stage"], self._control["done"] = control.BEGIN, 0
+        self._control["driven"] = self._driven or bool(self._inverted)
+        return True
+
+    def _close_frame(self) -> None:
+        if self._control["stage"] == control.FAILED:
+            self._fail()
+            return
+        if self._inverted and self._layout.inverted(points := read(self._nodes.start, self._own)) != self._inverted:
+            self._mark(points)
+            self._wake()
         if self._driven:
             self._note_sunk_pins()
             self._driven = False
@@ -116,66 +116,31 @@ class World:
     def _note_sunk_pins(self) -> None:
         """Pins and colliders both go where they are told, so contact cannot keep them apart."""
         for (asset, own), (index, collider) in product(enumerate(self._assets), enumerate(self._colliders)):
-            if (asset, index) not in self._sunk and (note := overlap.sunk_pins(own, self.positions(asset), collider)):
+            aims = self._targets[self._layout.vertices_of(asset)] + self._layout.centre
+            if (asset, index) not in self._sunk and (note := overlap.sunk_pins(own, aims, collider)):
                 self._sunk[asset, index] = f"from frame {self._frame}, {note}"
-
-    def begin_step(self, duration: float, progress: float) -> Any:
-        """Set up a step that ends when `progress` of the frame is done, with a first trial."""
-        ratio = 0.0 if self._scene.settle or not self._last_duration else duration / self._last_duration
-        step = Step()
-        step.duration, step.progress = duration, progress
-        step.lever = duration * (1 + ratio) / (1 + 2 * ratio)
-        # A step that was halved may leave more error for its length, but less in all.
-        step.leeway = duration * 2 ** (self._halvings / 2)
-        step.memory = ratio**2 / (1 + 2 * ratio)
-        step.gravity, step.wind = vec3(*self._scene.gravity), vec3(*self._scene.wind)
-        self.nodes.step.assign([step])
-        for term in self.terms:
-            term.begin_step()
-        wp.launch(stepping.guess, len(self.nodes.x), [self.nodes], device=self._device)
-        for asset in self._inverted:
-            stepping.guess_untangled(self.nodes, self._layout.nodes_of(asset), self._assets[asset].rest_points)
-            self._energies.tetrahedra.start_from_rest(self._layout.nodes_of(asset))
-        return step
-
-    def _accept(self, duration: float, outcome: Outcome) -> None:
-        for term in self.terms:
-            term.finish_step()
-        wp.launch(stepping.accept, len(self.nodes.x), [self.nodes], device=self._device)
-        if self._inverted and self._layout.inverted(points := self.nodes.start.numpy()) != self._inverted:
-            self._mark(points)
-        self._steps += 1
-        self._last_duration = duration
-        self._residual = outcome.residual / duration
-        self._quiet_time = self._quiet_time + duration if self._is_quiet(duration, outcome) else 0.0
-
-    def _is_quiet(self, duration: float, outcome: Outcome) -> bool:
-        """Slow, with no force left to speed it up, and no creep hidden by internal damping."""
-        soft = slice(self._layout.soft_nodes)
-        creep = 1 + self._scene.fps * max(asset.material.damping for asset in self._scene.assets)
-        speed = np.linalg.norm(self.nodes.velocity.numpy()[soft], axis=1) / self._sizes[soft]
-        acceleration = np.linalg.norm(self.nodes.last_kick.numpy()[soft], axis=1).max() / duration
-        weight = max(math.hypot(*self._scene.gravity), 1e-4)
-        unsolved = outcome.excess * self._quality.tolerance
-        return bool(creep * max(speed.max(), unsolved) < _REST_SPEED and acceleration < _REST_IMBALANCE * weight)
 
     def _fail(self) -> None:
         layout = self._layout
-        worst, cause = self.contact.trapped(), "it is pinched, or pulled through something"
+        worst, cause = self._contact.trapped(self._index), "it is pinched, or pulled through something"
         if not len(worst):
-            moves = np.nan_to_num(np.linalg.norm(self.nodes.direction.numpy()[: layout.soft_nodes], axis=1), nan=np.inf)
-            worst, cause = np.argsort(-moves, kind="stable"), "the solver did not reach its tolerance"
+            moves = np.linalg.norm(read(self._nodes.direction, self._own)[: layout.soft_nodes], axis=1)
+            worst = np.argsort(-np.nan_to_num(moves, nan=np.inf), kind="stable")
+            cause = "the solver did not reach its tolerance"
         body = int(layout.body[worst[0]])
         vertices = layout.nearest_vertices(worst[layout.body[worst] == body])[:5]
         x, y, z = map(float, self.positions(body)[vertices[0]])
         name = self._scene.assets[body].name
         self._failures.append(Failure(self._frame, name, tuple(map(int, vertices)), (x, y, z), cause))
 
+    def _vertices(self, asset: int) -> slice:
+        return shifted(self._layout.vertices_of(asset), self._own.start)
+
     def positions(self, asset: int) -> Floats:
-        return np.asarray(self.nodes.start.numpy()[self._layout.vertices_of(asset)] + self._layout.centre)
+        return np.asarray(read(self._nodes.start, self._vertices(asset)) + self._layout.centre)
 
     def velocities(self, asset: int) -> Floats:
-        return np.array(self.nodes.velocity.numpy()[self._layout.vertices_of(asset)])
+        return np.asarray(read(self._nodes.velocity, self._vertices(asset)))
 
     def orientations(self, asset: int) -> Floats:
         return self._turns[asset].orientations()
@@ -196,24 +161,16 @@ class World:
 
         The positions decide which way a cable's segments point, so the last two only give their roll and spin.
         """
-        own, nodes = self._layout.nodes_of(asset), self.nodes
+        own, nodes = self._layout.nodes_of(asset), self._nodes
         _check_points(self._assets[asset].name, len(self._assets[asset].points), positions, velocities)
-        start, velocity, source = (np.array(array.numpy()) for array in (nodes.start, nodes.velocity, nodes.source))
+        start, velocity, source = (read(array, self._own) for array in (nodes.start, nodes.velocity, nodes.source))
         if asset in self._turns:
-            self._turns[asset].write(start, velocity, positions, velocities, orientations, angular_velocities)
+            start[own], velocity[own] = self._turns[asset].take(positions, velocities, orientations, angular_velocities)
         else:
             start[own], velocity[own] = positions - self._layout.centre, velocities
         source[own] = self._targets[own] = start[own]
-        nodes.source.assign(source)
-        nodes.start.assign(start)
-        nodes.velocity.assign(velocity)
-        self._mark(start)
-        for term in self.terms:
-            term.forget()
-        self._linear.forget()
-        self._last_duration = self._quiet_time = 0.0
-        self._halvings = 0
-        self._failures.clear()
+        self._driven = not np.array_equal(source, self._targets)
+        self._start_from(start, velocity, source)
 
     def pins(self, asset: int) -> Floats:
         """The pin weight of each vertex."""
@@ -222,20 +179,19 @@ class World:
 
     def set_pins(self, asset: int, weights: Floats) -> None:
         """Grasp or release. A new pin holds its vertex where it is."""
-        own, before = self._assets[asset], self.pins(asset)
+        own, before, nodes = self._assets[asset], self.pins(asset), self._nodes
         if np.shape(weights) != before.shape or not ((weights >= 0) & (weights <= 1)).all():
             raise InputError(f"{own.name}: give one pin weight from 0 to 1 for each of its {len(before)} vertices")
         if np.array_equal(weights, before):
             return
-        was_free = (self.nodes.held.numpy() == 0) & (self.nodes.pull.numpy() == 0)
+        held, pull, start, source = (read(a, self._own) for a in (nodes.held, nodes.pull, nodes.start, nodes.source))
+        was_free = (held == 0) & (pull == 0)
+        source[was_free] = self._targets[was_free] = start[was_free]
+        write(nodes.source, self._own, source)
+        write(nodes.target, self._own, self._targets)
         self._assets[asset] = dataclasses.replace(own, pin=np.array(weights, float), pin_targets=None)
         self._pin_nodes()
-        source = np.array(self.nodes.source.numpy())
-        source[was_free] = self._targets[was_free] = self.nodes.start.numpy()[was_free]
-        self.nodes.source.assign(source)
-        self.contact.relist()
-        self._linear.forget()
-        self._quiet_time = 0.0
+        self._wake()
 
     def move_collider(self, index: int, collider: Collider) -> None:
         own = self._layout.nodes_of(len(self._scene.assets) + index)
@@ -256,22 +212,24 @@ class World:
         _check_points(name, len(self._targets[which]), targets)
         if not np.array_equal(self._targets[which], targets):
             self._targets[which] = targets
-            self._quiet_time, self._driven = 0.0, True
+            self._control["quiet_time"], self._driven = 0.0, True
+
+    @property
+    def _balanced(self) -> bool:
+        return bool(self._control["quiet_time"] >= control.REST_TIME - 1e-9)
 
     def diagnostics(self) -> Diagnostics:
-        assets = len(self._scene.assets)
-        weights = self.nodes.mass.numpy() * (self.nodes.is_turn.numpy() == 0)
         return Diagnostics(
-            masses=tuple(map(float, np.bincount(self._layout.body, weights)[:assets])),
+            masses=self._masses,
             self_contact=self._scene.self_collision,
-            converged=None if self._quality.preview and not self._failures else not self._failures,
-            residual=self._residual,
-            balanced=self._quiet_time >= _REST_TIME - 1e-9,
+            converged=None if self.ensemble.quality.preview and not self._failures else not self._failures,
+            residual=float(self._control["residual"]),
+            balanced=self._balanced,
             stopped=bool(self._failures),
             failures=tuple(self._failures),
-            contact_forces=self.contact.forces()[assets:],
-            steps=self._steps,
-            iterations=self._iterations,
+            contact_forces=self._contact.forces(self._index)[len(self._assets) :],
+            steps=int(self._control["steps"]),
+            iterations=int(self._control["iterations"]),
             notes=(*self._layout.notes, *self._sunk.values()),
         )
 
@@ -279,23 +237,15 @@ class World:
         """Warp frees the arrays with their last reference."""
 
 
+def step_together(worlds: Sequence[World]) -> None:
+    """Advance by one frame. Worlds of one ensemble go in one launch."""
+    opened = [world for world in worlds if world._open_frame()]
+    advance(list(dict.fromkeys(world.ensemble for world in opened)))
+    for world in opened:
+        world._close_frame()
+
+
 def _check_points(name: str, count: int, *arrays: Floats) -> None:
     for array in arrays:
         if np.shape(array) != (count, 3) or not np.isfinite(array).all():
             raise InputError(f"{name}: got values of shape {np.shape(array)}; give finite ones of shape ({count}, 3)")
-
-
-def _nodes_of(layout: Layout, device: Any) -> Any:
-    nodes = zeroed(Nodes, len(layout.points), device, step=1, energy=1)
-    mass, spin_up = layout.per_node([body.mass for body in layout.bodies]), np.zeros(len(layout.points))
-    for asset, chain in layout.chains.items():
-        turns = layout.segments[layout.segments_of(asset), 2]
-        mass[turns] = chain.turn_masses
-        if (torques := chain.cable.torques) is not None:
-            spin_up[turns[: len(torques)]] = torques / (chain.arm * mass[turns[: len(torques)]])
-    nodes.mass.assign(mass)
-    nodes.spin_up.assign(spin_up)
-    nodes.is_turn.assign(np.isin(np.arange(len(mass)), layout.segments[:, 2]).astype(np.int32))
-    for positions in (nodes.source, nodes.target, nodes.start, nodes.x):
-        positions.assign(layout.points)
-    return nodes

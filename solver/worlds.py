@@ -1,8 +1,7 @@
 """Stepping all the worlds of a model."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from ..model.engine import Diagnostics
 from ..model.errors import InputError, nearest_hint
 from ..model.scene import Scene
 from ..model.scene_validation import check_pose
-from ..model.validation import named
 from .engine import VbdEngine
 from .views import segments
 from .views.arguments import whole_numbers
@@ -22,41 +20,29 @@ from .views.mirror import PLACED, Mirror
 from .views.model import Model
 from .views.numbering import Entry
 from .views.state import FIELDS, State, checked_array
-from .world import World
-
-
-class _Stepper:
-    """How worlds are built and advanced. Each has its own step size, iterations and failures."""
-
-    def __init__(self, engine: VbdEngine, threads: int) -> None:
-        self.build = engine.build
-        self._threads = threads if engine.device == "cpu" else 1
-
-    def step(self, worlds: Sequence[World]) -> None:
-        if self._threads == 1:
-            for world in worlds:
-                world.step()
-        else:
-            with ThreadPoolExecutor(self._threads) as pool:
-                list(pool.map(World.step, worlds))
+from .world import step_together
 
 
 class Solver:
     """Advances the worlds of a model, each exactly as it would go alone."""
 
     def __init__(self, model: Model, *, quality: str = "standard", threads: int = 1) -> None:
-        """`quality` is preview, standard or fine. On the CPU, `threads` worlds step at a time."""
+        """`quality` is preview, standard or fine. On the CPU, the worlds are shared among `threads`."""
         if not isinstance(model, Model):
             raise TypeError(f"Solver: got a {type(model).__name__}; pass a drapelab.Model")
         if whole_numbers([threads], "Solver: threads")[0] < 1:
             raise InputError(f"Solver: threads is {threads}; set it to at least 1")
         self.model = model
-        self._stepper = _Stepper(VbdEngine("cpu" if model.device.is_cpu else "cuda", quality), threads)
+        engine = VbdEngine("cpu" if model.device.is_cpu else "cuda", quality)
         self._entries: dict[int, list[Entry]] = defaultdict(list)
         for entry in model._entries:
             self._entries[entry.world].append(entry)
         self._lengths = {name: len(getattr(model, name)) for name in FIELDS}
-        self._mirrors = {world: self._build(world) for world in self._entries}
+        self._mirrors: dict[int, Mirror] = {}
+        worlds, groups = list(self._entries), threads if model.device.is_cpu else 1
+        for group in (worlds[k::groups] for k in range(min(groups, len(worlds)))):
+            for world, built in zip(group, engine.build_many([model._scenes[world] for world in group]), strict=True):
+                self._mirrors[world] = Mirror(built, model._scenes[world], self._entries[world])
 
     def step(self, state_in: State, state_out: State | None = None) -> None:
         """Advance by one frame, 1 / `Scene.fps` [s], into `state_out` or else in place.
@@ -71,7 +57,7 @@ class Solver:
         host = {name: _download(array) for name, array in sources.items()}
         host[PLACED] = self._cable_vertices(state_in.body_q)
         marks = _download(state_in._marks)
-        self._stepper.step([mirror.world for mirror in self._mirrors.values() if mirror.take(host, marks)])
+        step_together([mirror.world for mirror in self._mirrors.values() if mirror.take(host, marks)])
         for mirror in self._mirrors.values():
             mirror.show(host)
         _upload(host, goals)
@@ -84,7 +70,9 @@ class Solver:
         arrays, defaults = self._arrays(state), self._arrays(self.model)
         listed = self.model._scenes if worlds is None else whole_numbers(worlds, "Solver.reset")
         chosen = {world for world in listed if self._mirror(world)}
-        self._mirrors |= {world: self._build(world) for world in chosen}
+        for world in chosen:
+            (built := self._mirrors[world].world).restart()
+            self._mirrors[world] = Mirror(built, self.model._scenes[world], self._entries[world])
         host, marks = {name: _download(array) for name, array in arrays.items()}, _download(state._marks)
         entries = [entry for world in chosen for entry in self._entries[world]]
         for name in arrays:
@@ -118,11 +106,6 @@ class Solver:
         """A world as it lies after the last step, in double precision and with nothing in motion."""
         mirror = self._mirror(world)
         return mirror.scene() if mirror else self.model._scenes[world]
-
-    def _build(self, world: int) -> Mirror:
-        scene = self.model._scenes[world]
-        with named(f"world {world}"):
-            return Mirror(self._stepper.build(scene), scene, self._entries[world])
 
     def _mirror(self, world: int) -> Mirror | None:
         """None for a world with no asset."""

@@ -15,6 +15,7 @@ from drapelab.model.volume import Volume
 from drapelab.solver.engine import VbdEngine
 from drapelab.solver.linear.direct import DirectSolver
 from drapelab.solver.linear.iterative import IterativeSolver
+from drapelab.solver.state import CRAMPED, ENERGY, UNSOLVED
 
 WOVEN = Fabric(
     areal_density=0.2, tensile_stiffness=900, bending_rigidity=2e-5, thickness=0.004, grain_angle=25,
@@ -23,6 +24,28 @@ WOVEN = Fabric(
 TERMS = ["Inertia", "Membrane", "Bending", "Contact", "Drag"]
 SOLID_TERMS = ["Tetrahedra", "Segments", "Joints", "Springs", "Drag", "Inertia"]
 CASES = [("cloth", name) for name in TERMS] + [("solids", name) for name in SOLID_TERMS]
+
+
+class Probe:
+    """The insides of a world that has begun a step."""
+
+    def __init__(self, world):
+        ensemble = self.ensemble = world.ensemble
+        self.nodes, self.frame, self.terms = ensemble.nodes, ensemble.frame, ensemble.energies.terms
+        self.blocks, self.colouring = ensemble.energies.blocks, ensemble.energies.colouring
+        self.contact = ensemble.energies.contact
+        ensemble.send()
+        self.nodes.on.fill_(1)
+        self.frame.begin()
+
+    @property
+    def contact_count(self):
+        return self.contact.contacts.shelves.count.numpy()[0]
+
+    def energy_of(self, add):
+        self.nodes.figures.zero_()
+        add()
+        return self.nodes.figures.numpy()[0, ENERGY]
 
 
 def busy_world(noise=4e-4, vertices=50):
@@ -38,14 +61,17 @@ def busy_world(noise=4e-4, vertices=50):
         triangles=sheet.triangles, pin=pin, hem=rng.random(count),
     )  # fmt: skip
     upper = dataclasses.replace(lower, name="upper", points=sheet.points + np.array([0.003, 0.002, 0.0054]), pin=None)
-    scene = Scene(assets=(lower, upper), colliders=(Collider(name="floor", shape=Plane()),), wind=(1, 2, 3))
+    scene = Scene(assets=(lower, upper), colliders=(Collider(name="floor", shape=Plane()),), wind=(1, 2, 3), fps=100)
     world = VbdEngine("cpu").build(scene)
-    world.begin_step(0.01, 1.0)
+    world = Probe(world)
     free = world.nodes.held.numpy() == 0
     x = world.nodes.x.numpy()
     x[free] += rng.normal(0, noise, (free.sum(), 3)) * rng.random((free.sum(), 1)) ** 3
-    world.contact.detect()
-    world.contact.press(0.5, stiffen=False)
+    while world.energy_of(world.contact.detect) or world.nodes.figures.numpy()[0, CRAMPED]:
+        world.contact.abandon_step()
+        world.contact.make_room(np.array([0]))
+    world.nodes.step.numpy()["gain"] = 0.5
+    world.contact.press()
     return world, x, free
 
 
@@ -65,8 +91,8 @@ def solid_world(noise=2e-3):
     )  # fmt: skip
     first = Sites(asset=0, vertices=tetrahedra[:1], weights=np.array([[0.1, 0.2, 0.3, 0.4]]))
     tie = Attachment(first=first, second=Sites(asset=1, vertices=np.array([[10, 11]])), stiffness=50.0, damping=0.2)
-    world = VbdEngine("cpu").build(Scene(assets=(block, cable), attachments=(tie,), wind=(1, 2, 3)))
-    world.begin_step(0.01, 1.0)
+    world = VbdEngine("cpu").build(Scene(assets=(block, cable), attachments=(tie,), wind=(1, 2, 3), fps=100))
+    world = Probe(world)
     free = world.nodes.held.numpy() == 0
     x = world.nodes.x.numpy()
     x[free] += rng.normal(0, noise, (free.sum(), 3))
@@ -81,9 +107,7 @@ def term_of(world, name):
 
 
 def energy(world, term):
-    world.nodes.energy.zero_()
-    term.add_energy()
-    return world.nodes.energy.numpy()[0]
+    return world.energy_of(term.add_energy)
 
 
 def gradient(world, term):
@@ -101,7 +125,7 @@ def dense(world, with_contacts):
     matrix[blocks.pairs[:, 0], blocks.pairs[:, 1]] = values[blocks.count :]
     matrix[blocks.pairs[:, 1], blocks.pairs[:, 0]] = values[blocks.count :].transpose(0, 2, 1)
     contacts = world.contact.contacts
-    for c in range(world.contact.count if with_contacts else 0):
+    for c in range(world.contact_count if with_contacts else 0):
         four, weights = contacts.nodes.numpy()[c], contacts.weights.numpy()[c]
         matrix[np.ix_(four, four)] += np.multiply.outer(np.outer(weights, weights), contacts.hessian.numpy()[c])
     return matrix.transpose(0, 2, 1, 3).reshape(3 * count, 3 * count)
@@ -129,6 +153,7 @@ def test_gradient_is_the_slope_of_the_energy(kind, name):
             direction[node, axis] = 1
             expected[node, axis] = central_difference(lambda: energy(world, term), x, direction, 1e-8)
     assert np.abs(expected).max() > 0
+    assert world.energy_of(term.linearise) == pytest.approx(energy(world, term), rel=1e-9)
     assert np.abs(found - expected[free]).max() < 1e-4 * np.abs(expected).max()
 
 
@@ -185,8 +210,8 @@ def test_crushed_and_inverted_tetrahedra_push_back_with_the_slope_of_their_energ
 def test_collapsed_tetrahedra_and_segments_give_finite_derivatives():
     world, x, _ = solid_world()
     x[:] = 0
-    world.minimiser.linearise()
-    assert np.isfinite(world.minimiser.energy())
+    world.frame.assemble()
+    assert np.isfinite(world.energy_of(world.frame.add_energy))
     assert np.isfinite(world.nodes.gradient.numpy()).all()
     assert np.isfinite(world.blocks.values.numpy()).all()
 
@@ -204,8 +229,8 @@ def test_collapsed_triangles_give_finite_derivatives():
     world, x, _ = busy_world()
     first, second, third = world.nodes.x.shape[0] - 10 + np.arange(3)
     x[first] = x[second] = x[third]
-    world.minimiser.linearise()
-    assert np.isfinite(world.minimiser.energy())
+    world.frame.assemble()
+    assert np.isfinite(world.energy_of(world.frame.add_energy))
     assert np.isfinite(world.nodes.gradient.numpy()).all()
     assert np.isfinite(world.blocks.values.numpy()).all()
 
@@ -213,28 +238,30 @@ def test_collapsed_triangles_give_finite_derivatives():
 @pytest.mark.parametrize(("form", "error"), [("direct", 1e-8), ("iterative", 1e-2)])
 def test_global_correction_solves_the_system_with_its_contacts(form, error):
     world, _, free = busy_world(vertices=200)
-    world.minimiser.linearise()
-    loaded = world.contact.contacts.hessian.numpy()[: world.contact.count].any(axis=(1, 2))
+    world.frame.assemble()
+    loaded = world.contact.contacts.hessian.numpy()[: world.contact_count].any(axis=(1, 2))
     assert loaded.sum() > 100
     unknown = free.repeat(3)
     matrix = dense(world, with_contacts=True)[np.ix_(unknown, unknown)]
     expected = np.linalg.solve(matrix, -world.nodes.gradient.numpy().ravel()[unknown])
     if form == "direct":
-        solver = DirectSolver(world.nodes, world.blocks)
+        solver = DirectSolver(world.nodes, world.ensemble.roster, world.blocks)
     else:
-        solver = IterativeSolver(world.nodes, world.blocks, world.colouring)
+        solver = IterativeSolver(world.nodes, world.ensemble.roster, world.blocks, world.colouring)
     found = wp.zeros_like(world.nodes.x)
-    assert solver.prepare(world.contact.contacts, world.contact.count)
-    solver.solve(found)
+    solver.prepare(world.contact.contacts)
+    solver.serve(0, world.contact.contacts)
+    solver.solve(world.contact.contacts, found)
+    assert not world.nodes.figures.numpy()[0, UNSOLVED]
     assert np.linalg.norm(found.numpy()[free].ravel() - expected) < error * np.linalg.norm(expected)
     assert not found.numpy()[~free].any()
 
 
 def test_sweeps_lower_the_energy():
     world, _, _ = busy_world()
-    energies = [world.minimiser.energy()]
+    energies = [world.energy_of(world.frame.add_energy)]
     for _ in range(10):
-        world.minimiser.sweep()
-        energies.append(world.minimiser.energy())
+        world.frame.sweep()
+        energies.append(world.energy_of(world.frame.add_energy))
     assert (np.diff(energies) < 0).all()
     assert energies[-1] < 0.5 * energies[0]

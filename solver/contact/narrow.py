@@ -6,9 +6,11 @@ What a node would meet after its first collision it meets from the wrong side, s
 
 import warp as wp
 
-from ..state import HALF, MODULE_OPTIONS, ONE, ZERO, Nodes, real, vec3, vec4
+from ..state import BLOCKED, CRAMPED, HALF, MODULE_OPTIONS, ONE, SURPRISE, ZERO, Nodes, is_off, real, vec3, vec4
+from .broad import Found
 from .distance import Four, closest, gather
-from .pairs import Contacts
+from .history import is_relisted
+from .pairs import Contacts, entries
 from .surface import HAS_FACE, Surface
 
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 4})
@@ -20,6 +22,8 @@ _LEAST = wp.constant(real(0.01))
 _TOUCHING = wp.constant(real(1e-10))
 """Features this close [m] have no side to be kept on."""
 _MOST_ADVANCES = wp.constant(200)
+_UNFORESEEN = wp.constant(real(0.25))
+"""A contact that has closed this share of its thickness further than its load tells is a surprise."""
 _IGNORED = wp.constant(real(2.0))
 
 
@@ -30,7 +34,6 @@ class Impacts:
     of_pair: wp.array[real]
     of_node: wp.array[real]  # the first of any pair that it is in
     of_vertex: wp.array[real]  # the first at which it meets a face
-    first: wp.array[real]  # one number
 
 
 @wp.func
@@ -128,9 +131,14 @@ def _earlier(nodes: Nodes, old: Contacts, four: wp.vec4i):
 
 
 @wp.kernel
-def find_impacts(nodes: Nodes, surface: Surface, pairs: wp.array[wp.vec2i], impacts: Impacts):
-    impacts.of_pair[wp.tid()] = _IGNORED
-    pair = pairs[wp.tid()]
+def clear_impacts(nodes: Nodes, impacts: Impacts):
+    if not is_off(nodes, wp.tid()):
+        impacts.of_node[wp.tid()] = ONE
+        impacts.of_vertex[wp.tid()] = ONE
+
+
+@wp.func
+def _impact(nodes: Nodes, surface: Surface, pair: wp.vec2i, impacts: Impacts):
     edges = pair[1] >= 0
     four = _nodes_of(surface, pair)
     start = gather(nodes.safe, four)
@@ -141,12 +149,12 @@ def find_impacts(nodes: Nodes, surface: Surface, pairs: wp.array[wp.vec2i], impa
     _weights, away = closest(start, edges)
     distance = wp.length(away)
     if distance < _TOUCHING or _is_tangled(surface, four, edges):
-        return
+        return _IGNORED
     if distance > far and _clear_until(start, end, away / distance, edges, far) == ONE:
-        return
+        return _IGNORED
     core, thickness, _ = _margins(surface, four, edges)
     if thickness < _TOUCHING:
-        return
+        return _IGNORED
     if distance < core + _TOUCHING:
         # It starts inside a sphere or a capsule. The way out is known, as long as it does not pass the middle.
         core = real(0.9) * distance
@@ -165,31 +173,34 @@ def find_impacts(nodes: Nodes, surface: Surface, pairs: wp.array[wp.vec2i], impa
     for _advance in range(advances):
         share = _clear_until(now, end, away / distance, edges, core + floor)
         if share == ONE:
-            impacts.of_pair[wp.tid()] = ONE
-            return
+            return ONE
         time += share * (ONE - time)
         now = start + time * (end - start)
         _weights, away = closest(now, edges)
         distance = wp.length(away)
         if distance < core + close_enough:
             break
-    impacts.of_pair[wp.tid()] = time
-    wp.atomic_min(impacts.first, 0, time)
+    wp.atomic_max(nodes.figures, nodes.world[four[0]], BLOCKED, ONE - time)
     if not edges:
         wp.atomic_min(impacts.of_vertex, four[0], time)
     for k in range(4):
         if nodes.held[four[k]] == 0:
             wp.atomic_min(impacts.of_node, four[k], time)
+    return time
 
 
 @wp.kernel
-def list_contacts(
-    nodes: Nodes, surface: Surface, pairs: wp.array[wp.vec2i], impacts: Impacts, old: Contacts, found: Contacts
+def find_impacts(nodes: Nodes, surface: Surface, found: Found, impacts: Impacts):
+    world, lane = wp.tid()
+    if nodes.on[world] != 0 and nodes.figures[world, CRAMPED] == ZERO:
+        for k in entries(found.shelves, world, lane):
+            impacts.of_pair[k] = _impact(nodes, surface, found.pairs[k], impacts)
+
+
+@wp.func
+def _list(
+    nodes: Nodes, surface: Surface, pair: wp.vec2i, impact: real, impacts: Impacts, old: Contacts, found: Contacts
 ):
-    impact = impacts.of_pair[wp.tid()]
-    if impact == _IGNORED:
-        return
-    pair = pairs[wp.tid()]
     edges = pair[1] >= 0
     four = _nodes_of(surface, pair)
     time = ONE
@@ -209,9 +220,11 @@ def list_contacts(
     if not collides and not _is_nearest(nodes, surface, pair, four, weights, away, time):
         return
 
-    c = wp.atomic_add(found.count, 0, 1)
-    if c >= found.nodes.shape[0]:
+    world = nodes.world[four[0]]
+    c = wp.atomic_add(found.shelves.count, world, 1)
+    if c >= found.shelves.room[world]:
         return
+    c += found.shelves.first[world]
     normal = away / distance
     cushion = ZERO
     for k in range(4):
@@ -246,3 +259,23 @@ def list_contacts(
         found.slip[c] = old.slip[earlier]
         found.slide[c] = old.slide[earlier]
         found.doubt[c] = old.doubt[earlier]
+    if bearing * ((core + thickness - distance) / thickness - _UNFORESEEN) > found.load[c]:
+        nodes.figures[world, SURPRISE] = ONE
+
+
+@wp.kernel
+def list_contacts(nodes: Nodes, surface: Surface, found: Found, impacts: Impacts, old: Contacts, contacts: Contacts):
+    world, lane = wp.tid()
+    if is_relisted(nodes, world) and nodes.figures[world, CRAMPED] == ZERO:
+        for k in entries(found.shelves, world, lane):
+            if impacts.of_pair[k] != _IGNORED:
+                _list(nodes, surface, found.pairs[k], impacts.of_pair[k], impacts, old, contacts)
+
+
+@wp.kernel
+def check_room(nodes: Nodes, contacts: Contacts, wanted: wp.array[int]):
+    world = wp.tid()
+    if nodes.on[world] != 0:
+        wanted[world] = contacts.shelves.count[world]
+        if wanted[world] > contacts.shelves.room[world]:
+            nodes.figures[world, CRAMPED] = ONE

@@ -2,16 +2,32 @@
 
 from typing import Any
 
+import numpy as np
 import warp as wp
 
-from ..state import mat33, real, vec3, vec4, zeroed
+from ...model.arrays import Ints
+from ..state import mat33, real, upload, vec3, vec4, write
+
+_GROWTH = 3
+_MOST_LANES = 2**17
+"""Of all worlds together, on a GPU."""
+
+
+@wp.struct
+class Shelves:
+    """Each world's part of a list. A kernel runs over worlds and lanes, and each lane takes every so many entries."""
+
+    first: wp.array[int]
+    room: wp.array[int]
+    count: wp.array[int]  # may pass the room, which asks for more
+    lanes: int
 
 
 @wp.struct
 class Contacts:
     """A contact is a half-space for the weighted sum of four nodes: a vertex and a face, or two edges."""
 
-    count: wp.array[int]
+    shelves: Shelves
     nodes: wp.array[wp.vec4i]
     weights: wp.array[vec4]  # positive on the side that the normal points to; they add up to zero
     normal: wp.array[vec3]
@@ -27,16 +43,66 @@ class Contacts:
     following: wp.array[int]  # for each entry, the next one of the same node
 
 
-def allocate(capacity: int, node_count: int, device: Any) -> Any:
-    contacts = zeroed(Contacts, capacity, device, count=1, head=node_count, following=4 * capacity)
-    contacts.head.fill_(-1)
-    return contacts
+HISTORY = ("nodes", "load", "slip", "slide", "doubt")
+"""With `head` and `following`, what detection carries over from one list to the next."""
 
 
-def copy_history(source: Any, target: Any, count: int) -> None:
-    """Copy what detection carries over from one list to the next."""
-    wp.copy(target.head, source.head)
-    if count:
-        wp.copy(target.following, source.following, count=4 * count)
-        for name in ("nodes", "load", "slip", "slide", "doubt"):
-            wp.copy(getattr(target, name), getattr(source, name), count=count)
+@wp.func
+def entries(shelves: Shelves, world: int, lane: int):
+    first = shelves.first[world]
+    return range(first + lane, first + wp.min(shelves.count[world], shelves.room[world]), shelves.lanes)
+
+
+class Shelving:
+    """The host's side of some `Shelves`."""
+
+    def __init__(self, rooms: Ints, device: Any) -> None:
+        self._initial, self._room, self._space = rooms, rooms.copy(), rooms.copy()
+        self.first: Ints = np.cumsum(rooms) - rooms
+        self._arrays = upload(self.first, int, device), upload(rooms, int, device)
+        crowd = int(np.clip(rooms.max() // 4, 32, _MOST_LANES // len(rooms) + 32))
+        self.lanes = 1 if wp.get_device(device).is_cpu else crowd
+
+    @property
+    def length(self) -> int:
+        return int((self.first + self._space).max())
+
+    def shelves(self) -> Any:
+        """With counts of their own."""
+        shelves = Shelves()
+        (shelves.first, shelves.room), shelves.lanes = self._arrays, self.lanes
+        shelves.count = wp.zeros_like(shelves.room)
+        return shelves
+
+    def widen(self, worlds: Ints, counts: Ints) -> None:
+        """Give more room to those of the worlds that asked for it. One that outgrows its space moves to the end."""
+        for world in worlds[counts[worlds] > self._room[worlds]]:
+            self._room[world] = _GROWTH * counts[world]
+            if self._room[world] > self._space[world]:
+                if self.first[world] + self._space[world] < self.length:
+                    self.first[world] = self.length
+                self._space[world] = self._room[world]
+        for array, values in zip(self._arrays, (self.first, self._room), strict=True):
+            array.assign(values.astype(np.int32))
+
+    def restart(self, world: int) -> None:
+        """Running out of room makes a step begin again, so only the first room lets a run repeat exactly."""
+        self._room[world] = self._initial[world]
+        write(self._arrays[1], slice(world, world + 1), self._room[world])
+
+
+def grown(array: Any, length: int, dtype: Any, device: Any) -> Any:
+    """A longer array that starts with the same values."""
+    if array is not None and len(array) == length:
+        return array
+    longer = wp.zeros(length, dtype=dtype, device=device)
+    if array is not None:
+        wp.copy(longer, array)
+    return longer
+
+
+def allocate(contacts: Any, length: int, device: Any, *, history_only: bool) -> None:
+    for name, field in Contacts.vars.items():
+        if name not in ("shelves", "head") and (not history_only or name in (*HISTORY, "following")):
+            size = 4 * length if name == "following" else length
+            setattr(contacts, name, grown(getattr(contacts, name), size, field.type.dtype, device))

@@ -6,9 +6,24 @@ creep.
 
 import warp as wp
 
-from ..state import HALF, MODULE_OPTIONS, ONE, TINY, TWO, ZERO, Nodes, identity, real, vec3
+from ..state import (
+    CUSHIONED,
+    ENERGY,
+    HALF,
+    MODULE_OPTIONS,
+    ONE,
+    TINY,
+    TWO,
+    YIELDING,
+    ZERO,
+    Nodes,
+    identity,
+    is_off,
+    real,
+    vec3,
+)
 from .distance import gather
-from .pairs import Contacts
+from .pairs import Contacts, entries
 from .surface import Surface
 
 wp.set_module_options(MODULE_OPTIONS)
@@ -71,9 +86,8 @@ def _derivatives(nodes: Nodes, surface: Surface, contacts: Contacts, c: int, dou
     return gradient, hessian
 
 
-@wp.kernel
-def energy(nodes: Nodes, surface: Surface, contacts: Contacts):
-    c = wp.tid()
+@wp.func
+def _energy(nodes: Nodes, surface: Surface, contacts: Contacts, c: int):
     depth = _depth(nodes, contacts, c)
     total = HALF * contacts.stiffness[c] * depth * depth
     if contacts.load[c] > ZERO:
@@ -81,12 +95,19 @@ def energy(nodes: Nodes, surface: Surface, contacts: Contacts):
         total += _grip(surface, contacts, c) * wp.where(
             length < GIVE, HALF * length * length / GIVE, length - HALF * GIVE
         )
-    wp.atomic_add(nodes.energy, 0, total)
+    return total
 
 
 @wp.kernel
-def linearise(nodes: Nodes, surface: Surface, contacts: Contacts):
-    c = wp.tid()
+def energy(nodes: Nodes, surface: Surface, contacts: Contacts):
+    world, lane = wp.tid()
+    if nodes.on[world] != 0:
+        for c in entries(contacts.shelves, world, lane):
+            wp.atomic_add(nodes.figures, world, ENERGY, _energy(nodes, surface, contacts, c))
+
+
+@wp.func
+def _linearise(nodes: Nodes, surface: Surface, contacts: Contacts, c: int):
     gradient, hessian = _derivatives(nodes, surface, contacts, c, contacts.doubt[c])
     gap = _gap(nodes, contacts, c)
     if gap >= ZERO:
@@ -100,8 +121,19 @@ def linearise(nodes: Nodes, surface: Surface, contacts: Contacts):
 
 
 @wp.kernel
+def linearise(nodes: Nodes, surface: Surface, contacts: Contacts):
+    world, lane = wp.tid()
+    if nodes.on[world] != 0:
+        for c in entries(contacts.shelves, world, lane):
+            wp.atomic_add(nodes.figures, world, ENERGY, _energy(nodes, surface, contacts, c))
+            _linearise(nodes, surface, contacts, c)
+
+
+@wp.kernel
 def local(nodes: Nodes, surface: Surface, contacts: Contacts, members: wp.array[int]):
     i = members[wp.tid()]
+    if is_off(nodes, i):
+        return
     entry = contacts.head[i]
     while entry >= 0:
         gradient, hessian = _derivatives(nodes, surface, contacts, entry // 4, ONE)
@@ -112,16 +144,11 @@ def local(nodes: Nodes, surface: Surface, contacts: Contacts, members: wp.array[
         entry = contacts.following[entry]
 
 
-@wp.kernel
-def press(nodes: Nodes, surface: Surface, contacts: Contacts, gain: real, stiffen: int, yielding: wp.array[real]):
-    """Move the loads towards the present forces, and stiffen contacts that close too far.
-
-    `yielding` is set if there is such a contact that can still be stiffened.
-    """
-    c = wp.tid()
+@wp.func
+def _press(nodes: Nodes, surface: Surface, contacts: Contacts, world: int, c: int):
     four = contacts.nodes[c]
     depth = _depth(nodes, contacts, c)
-    contacts.load[c] += gain * (contacts.stiffness[c] * depth - contacts.load[c])
+    contacts.load[c] += nodes.step[world].gain * (contacts.stiffness[c] * depth - contacts.load[c])
     slip = _slip(nodes, contacts, c)
     slides_on = wp.length(slip) > GIVE and wp.dot(slip, contacts.slide[c]) >= HALF * wp.length_sq(contacts.slide[c])
     contacts.doubt[c] = wp.where(slides_on, real(0.3) * contacts.doubt[c], ONE)
@@ -140,23 +167,45 @@ def press(nodes: Nodes, surface: Surface, contacts: Contacts, gain: real, stiffe
     for k in range(4):
         wanted = wp.min(present * wp.min(TWO * depth / allowed, real(8.0)), _STIFFEST * surface.least_bearing[four[k]])
         if nodes.held[four[k]] == 0 and contacts.weights[c][k] != ZERO and wanted > real(1.01) * present:
-            yielding[0] = ONE
-            if was_closed and stiffen != 0:
+            nodes.figures[world, YIELDING] = ONE
+            if was_closed and nodes.step[world].stiffen != 0:
                 wp.atomic_max(surface.bearing, four[k], wanted)
 
 
 @wp.kernel
-def brace(surface: Surface):
+def press(nodes: Nodes, surface: Surface, contacts: Contacts):
+    """Move the loads towards the present forces, and stiffen contacts that close too far."""
+    world, lane = wp.tid()
+    if nodes.on[world] != 0:
+        for c in entries(contacts.shelves, world, lane):
+            _press(nodes, surface, contacts, world, c)
+
+
+@wp.kernel
+def brace(nodes: Nodes, surface: Surface):
     """Pass some stiffness on to the neighbours, which will bear a like load when they touch."""
     i = wp.tid()
+    if is_off(nodes, i) or surface.bearing[i] == ZERO:
+        return
     for entry in range(surface.ring_start[i], surface.ring_start[i + 1]):
         wp.atomic_max(surface.bearing, surface.ring[entry], real(0.3) * surface.bearing[i])
 
 
 @wp.kernel
-def finish(nodes: Nodes, surface: Surface, contacts: Contacts, forces: wp.array[vec3]):
-    """Keep each contact's stretch for the next step, and add up the force on each body."""
-    c = wp.tid()
+def note_strain(nodes: Nodes, surface: Surface):
+    i = wp.tid()
+    if not is_off(nodes, i):
+        surface.stiffened[i] = surface.bearing[i] / (surface.least_bearing[i] + TINY)
+
+
+@wp.kernel
+def clear_forces(nodes: Nodes, worlds: wp.array[int], forces: wp.array[vec3]):
+    if nodes.on[worlds[wp.tid()]] != 0:
+        forces[wp.tid()] = vec3()
+
+
+@wp.func
+def _finish(nodes: Nodes, surface: Surface, contacts: Contacts, forces: wp.array[vec3], c: int):
     gradient, _ = _derivatives(nodes, surface, contacts, c, ONE)
     wp.atomic_sub(forces, surface.body[contacts.nodes[c][0]], gradient)
     wp.atomic_add(forces, surface.body[contacts.nodes[c][3]], gradient)
@@ -165,9 +214,20 @@ def finish(nodes: Nodes, surface: Surface, contacts: Contacts, forces: wp.array[
 
 
 @wp.kernel
+def finish(nodes: Nodes, surface: Surface, contacts: Contacts, forces: wp.array[vec3]):
+    """Keep each contact's stretch for the next step, and add up the force on each body."""
+    world, lane = wp.tid()
+    if nodes.on[world] != 0:
+        for c in entries(contacts.shelves, world, lane):
+            _finish(nodes, surface, contacts, forces, c)
+
+
+@wp.kernel
 def finish_nodes(nodes: Nodes, surface: Surface, contacts: Contacts):
     """Note where each node was pushed, and fit its stiffness and its cushion to the step just taken."""
     i = wp.tid()
+    if is_off(nodes, i):
+        return
     force = vec3()
     closed = ZERO
     room = surface.most_cushion[i]
@@ -188,3 +248,5 @@ def finish_nodes(nodes: Nodes, surface: Surface, contacts: Contacts):
     cushion = surface.cushion[i]
     most = wp.min(cushion + wp.max(room, real(0.3) * (cushion + surface.skin[i])), surface.most_cushion[i])
     surface.cushion[i] = wp.clamp(_CUSHION_PER_MOVE * moved, HALF * cushion, most)
+    if contacts.head[i] >= 0 and cushion > real(0.02) * surface.skin[i]:
+        nodes.figures[nodes.world[i], CUSHIONED] = ONE

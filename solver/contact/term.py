@@ -6,119 +6,145 @@ import numpy as np
 import warp as wp
 
 from ...model.arrays import Floats, Ints
-from ..layout import Layout
-from ..state import real, vec3
-from ..sweeps import Colouring
+from ..colouring import Colouring
+from ..roster import Roster
+from ..state import read, real, upload, vec3, write
 from ..terms.base import Term
-from . import narrow, pairs, response
+from . import history, narrow, pairs, response
 from .broad import BroadPhase
 from .surface import surface_of
 
 
 class Contact(Term):
-    def __init__(self, nodes: Any, layout: Layout, colouring: Colouring) -> None:
-        self._nodes, self._colouring, self._device = nodes, colouring, nodes.x.device
-        self._surface = surface_of(layout, self._device)
-        soft_on_soft = layout.scene.self_collision or len(layout.scene.assets) > 1
-        self._broad = BroadPhase(nodes, self._surface, layout.soft_triangles, soft_on_soft)
-        self.contacts, self._spare, self._saved = (self._allocate(4 * layout.soft_nodes) for _ in range(3))
-        self._soft_nodes = layout.soft_nodes
-        self.count = self._saved_count = 0
-        self._number = wp.zeros(1, dtype=real, device=self._device)
-        self._forces = wp.zeros(len(layout.starts) - 1, dtype=vec3, device=self._device)
+    def __init__(self, nodes: Any, roster: Roster, colouring: Colouring) -> None:
+        self._nodes, self._roster, self._colouring, self._device = nodes, roster, colouring, nodes.x.device
+        self._surface = surface_of(roster, self._device)
+        self._broad = BroadPhase(nodes, self._surface, roster)
+        self._shelving = pairs.Shelving(np.array([4 * layout.soft_nodes for layout in roster.layouts]), self._device)
+        self.contacts, self._old, self._saved = self._lists = [self._new_list() for _ in range(3)]
+        self._wanted = wp.zeros_like(nodes.on)
+        self._forces = wp.zeros(int(roster.first_body[-1]), dtype=vec3, device=self._device)
+        self._body_worlds = upload(
+            np.repeat(np.arange(len(roster.layouts)), np.diff(roster.first_body)), int, self._device
+        )
         self._saved_bearing = wp.clone(self._surface.bearing)
         self._impacts = narrow.Impacts()
         self._impacts.of_node = wp.ones_like(nodes.mass)
-        self._impacts.of_vertex = wp.empty_like(nodes.mass)
-        self._impacts.first = wp.empty_like(self._number)
+        self._impacts.of_vertex = wp.ones_like(nodes.mass)
+        self._allocate()
 
-    def _allocate(self, capacity: int) -> Any:
-        return pairs.allocate(capacity, len(self._nodes.x), self._device)
+    def _new_list(self) -> Any:
+        contacts = pairs.Contacts()
+        contacts.shelves = self._shelving.shelves()
+        contacts.head = wp.full(len(self._nodes.x), -1, dtype=int, device=self._device)
+        return contacts
 
-    def _launch(self, kernel: Any, *more: Any, count: int | None = None) -> None:
-        arguments = [self._nodes, self._surface, self.contacts, *more]
-        wp.launch(kernel, self.count if count is None else count, arguments, device=self._device)
+    def _allocate(self) -> None:
+        for contacts in self._lists:
+            pairs.allocate(contacts, self._shelving.length, self._device, history_only=contacts is not self.contacts)
+        self._impacts.of_pair = pairs.grown(self._impacts.of_pair, len(self._broad.found.pairs), real, self._device)
 
-    def mark(self, tangled: Ints) -> None:
+    def make_room(self, worlds: Ints) -> None:
+        """For worlds that gave up a step because a list was full."""
+        self._broad.make_room(worlds)
+        firsts, counts = self._shelving.first.copy(), self.contacts.shelves.count.numpy()
+        self._shelving.widen(worlds, self._wanted.numpy())
+        self._allocate()
+        for world in worlds:
+            move = int(self._shelving.first[world] - firsts[world])
+            here, own = slice(int(firsts[world]), int(firsts[world] + counts[world])), self._roster.nodes_of(world)
+            write(self.contacts.head, own, _moved(read(self.contacts.head, own), move))
+            if counts[world]:
+                for name in pairs.HISTORY:
+                    array = getattr(self.contacts, name)
+                    write(array, slice(here.start + move, here.stop + move), read(array, here))
+                links = _moved(read(self.contacts.following, slice(4 * here.start, 4 * here.stop)), move)
+                write(self.contacts.following, slice(4 * (here.start + move), 4 * (here.stop + move)), links)
+
+    def _launch(self, kernel: Any, dim: Any, *more: Any) -> None:
+        wp.launch(kernel, dim, [self._nodes, *more], device=self._device)
+
+    def _each_contact(self, kernel: Any, *more: Any) -> None:
+        self._launch(kernel, (len(self._nodes.on), self._shelving.lanes), self._surface, self.contacts, *more)
+
+    def _each_node(self, kernel: Any, *more: Any) -> None:
+        self._launch(kernel, len(self._nodes.x), *more)
+
+    def _copy(self, source: Any, target: Any, *, relisting: bool = False) -> None:
+        self._launch(history.copy_entries, (len(self._nodes.on), self._shelving.lanes), source, target, int(relisting))
+
+    def mark(self, world: int, tangled: Ints) -> None:
         """Take the marks of `Layout.tangled`."""
-        self._surface.tangled.assign(tangled.astype(np.int32))
+        write(self._surface.tangled, self._roster.nodes_of(world), tangled)
 
-    def forget(self) -> None:
-        self._broad.forget()
-        self._surface.bearing.assign(self._surface.least_bearing)
-        self._surface.cushion.zero_()
-        self.contacts.head.fill_(-1)
-        self.count = 0
+    def restart(self, world: int) -> None:
+        self._shelving.restart(world)
+        self._broad.shelving.restart(world)
 
-    def relist(self) -> None:
-        """Note that other nodes are held now: pairs that were all held have not been searched for."""
-        self._broad.forget()
+    def search_anew(self, world: int) -> None:
+        self._broad.forget(world)
 
-    def detect(self, *, keep: bool = False) -> float:
-        """List the contacts anew. Returns the share of the way from `safe` to `x` that is free of collisions.
+    def forget(self, world: int) -> None:
+        own, first_body = self._roster.nodes_of(world), self._roster.first_body
+        write(self._surface.bearing, own, read(self._surface.least_bearing, own))
+        write(self._surface.cushion, own, 0)
+        write(self.contacts.head, own, -1)
+        write(self.contacts.shelves.count, slice(world, world + 1), 0)
+        write(self._forces, slice(int(first_body[world]), int(first_body[world + 1])), 0)
 
-        With `keep`, the present list stays if the whole way is free.
-        """
-        candidates, impacts = self._broad.search(), self._impacts
-        if impacts.of_pair is None or len(impacts.of_pair) < candidates:
-            impacts.of_pair = wp.empty(len(self._broad.pairs), dtype=real, device=self._device)
-        for times in (impacts.of_node, impacts.of_vertex, impacts.first):
-            times.fill_(1.0)
-        arguments = [self._nodes, self._surface, self._broad.pairs, impacts]
-        wp.launch(narrow.find_impacts, candidates, arguments, device=self._device)
-        clear = float(impacts.first.numpy()[0])
-        while not (keep and clear == 1):
-            found = self._spare
-            found.count.zero_()
-            found.head.fill_(-1)
-            wp.launch(narrow.list_contacts, candidates, [*arguments, self.contacts, found], device=self._device)
-            count = int(found.count.numpy()[0])
-            if count <= len(found.nodes):
-                self.contacts, self._spare, self.count = found, self.contacts, count
-                break
-            self._spare = self._allocate(2 * count)
-        return clear
+    def detect(self) -> None:
+        """Find how much of the way from `safe` to `x` is free of collisions, and list the contacts anew."""
+        self._broad.search()
+        found, impacts = self._broad.found, self._impacts
+        each_pair = len(self._nodes.on), found.shelves.lanes
+        self._each_node(narrow.clear_impacts, impacts)
+        self._launch(narrow.find_impacts, each_pair, self._surface, found, impacts)
+        self._copy(self.contacts, self._old, relisting=True)
+        self._each_node(history.empty, self.contacts, self._old)
+        self._launch(narrow.list_contacts, each_pair, self._surface, found, impacts, self._old, self.contacts)
+        self._launch(narrow.check_room, len(self._nodes.on), self.contacts, self._wanted)
 
     def begin_step(self) -> None:
-        if len(self._saved.nodes) < self.count:
-            self._saved = self._allocate(len(self.contacts.nodes))
-        pairs.copy_history(self.contacts, self._saved, self.count)
-        self._saved_count = self.count
-        wp.copy(self._saved_bearing, self._surface.bearing)
+        self._copy(self.contacts, self._saved)
+        self._each_node(history.copy_nodes, self.contacts, self._saved, self._surface.bearing, self._saved_bearing)
 
     def abandon_step(self) -> None:
-        """Go back to the contacts that the step began with."""
-        self.contacts, self._saved, self.count = self._saved, self.contacts, self._saved_count
-        wp.copy(self._surface.bearing, self._saved_bearing)
+        """Go back to the history that the step began with. The rest of each contact is left for detection to renew."""
+        self._copy(self._saved, self.contacts)
+        self._each_node(response.note_strain, self._surface)
+        self._each_node(history.copy_nodes, self._saved, self.contacts, self._saved_bearing, self._surface.bearing)
 
     def add_energy(self) -> None:
-        self._launch(response.energy)
+        self._each_contact(response.energy)
 
     def linearise(self) -> None:
-        self._launch(response.linearise)
+        self._each_contact(response.linearise)
 
     def add_local(self, colour: int) -> None:
         members = self._colouring.members[colour]
-        self._launch(response.local, members, count=len(members) if self.count else 0)
+        self._launch(response.local, len(members), self._surface, self.contacts, members)
 
-    def press(self, gain: float, *, stiffen: bool) -> bool:
-        """Update the loads and the stiffness. False if some contact had closed too far."""
-        self._number.zero_()
-        self._launch(response.press, gain, int(stiffen), self._number)
-        wp.launch(response.brace, self._soft_nodes, [self._surface], device=self._device)
-        return not self._number.numpy()[0]
+    def press(self) -> None:
+        """Update the loads and the stiffness."""
+        self._each_contact(response.press)
+        self._each_node(response.brace, self._surface)
 
     def finish_step(self) -> None:
-        self._forces.zero_()
-        self._launch(response.finish, self._forces)
-        self._launch(response.finish_nodes, count=len(self._nodes.x))
+        self._launch(response.clear_forces, len(self._forces), self._body_worlds, self._forces)
+        self._each_contact(response.finish, self._forces)
+        self._each_node(response.finish_nodes, self._surface, self.contacts)
 
-    def forces(self) -> Floats:
+    def forces(self, world: int) -> Floats:
         """On each body [N]."""
-        return np.array(self._forces.numpy())
+        return np.asarray(read(self._forces, slice(*map(int, self._roster.first_body[world : world + 2]))))
 
-    def trapped(self) -> Ints:
+    def trapped(self, world: int) -> Ints:
         """The nodes that still collide or whose contacts had to stiffen a thousandfold, the worst first."""
-        ratio = self._surface.bearing.numpy() / np.maximum(self._surface.least_bearing.numpy(), 1e-300)
+        own = self._roster.nodes_of(world)
+        ratio = read(self._surface.stiffened, own)
         order = np.argsort(-ratio, kind="stable")
-        return order[((ratio > 1e3) | (self._impacts.of_node.numpy() < 1))[order]]
+        return np.asarray(order[((ratio > 1e3) | (read(self._impacts.of_node, own) < 1))[order]])
+
+
+def _moved(links: Ints, move: int) -> Ints:
+    return np.where(links < 0, -1, links + 4 * move)

@@ -20,6 +20,7 @@ class Blocks:
         self._off_diagonal = np.unique(np.concatenate(keys))
         self.pairs: Ints = np.stack(np.divmod(self._off_diagonal, count), axis=1)
         """The row and column of each block after the diagonal ones."""
+        self.rows = upload(np.append(np.arange(count), self.pairs[:, 0]), int, device)
         self.values = wp.zeros(count + len(self.pairs), dtype=mat33, device=device)
 
     def _keys(self, stencil: Ints) -> Ints:

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from ..state import MODULE_OPTIONS, real, upload
+from ...model.errors import InputError
+from ..state import real, upload
 from .symbolic import Structure
-
-wp.set_module_options(MODULE_OPTIONS)
 
 _OVERRUN = 32
 """The vector loops read and write this many numbers past the end of a column at most."""
@@ -22,7 +21,7 @@ _OVERRUN = 32
 class Factor:
     first_column: wp.array[int]
     first_row: wp.array[int]
-    first_value: wp.array[wp.int64]
+    first_value: wp.array[int]
     rows: wp.array[int]
     supernode: wp.array[int]  # of each column
     values: wp.array[real]
@@ -39,8 +38,6 @@ _PRELUDE = """
     typedef double lanes __attribute__((vector_size(32), aligned(8)));
 #endif
     const int LANES = sizeof(lanes) / sizeof(double);
-    const int supernodes = f.first_column.shape[0] - 1;
-    double* const work = f.work.data;
     struct Panel { double* values; const int* rows; int first, width, height, stride; };
     auto panel = [&](int s) {
         const int first = f.first_column.data[s], height = f.first_row.data[s + 1] - f.first_row.data[s];
@@ -50,7 +47,8 @@ _PRELUDE = """
 """
 
 _FACTORISE = """
-    const int pitch = f.work.shape[0] / 3;
+    double* const work = scratch.data;
+    const int pitch = scratch.shape[0] / 3;
     // work = (rows from block row `top` down) · (block row `top`)ᵀ, over the panel's first `depth` columns
     auto product = [&](const Panel& p, int top, int depth) {
         const double* const head = p.values + 3 * top;
@@ -67,9 +65,9 @@ _FACTORISE = """
                 for (int v = 0; v < 3; ++v) *(lanes*)(work + c * pitch + i + v * LANES) = sum[c][v];
         }
     };
-    for (int s = 0; s < supernodes; ++s) {
+    for (int s = first; s < last; ++s) {
         const Panel p = panel(s);
-        for (int j = 0; j < p.width; ++j) {
+        for (int j = 0; panels && j < p.width; ++j) {
             product(p, j, 3 * j);
             double* __restrict a = p.values + 3 * j * p.stride + 3 * j;
             double* __restrict b = a + p.stride;
@@ -87,9 +85,10 @@ _FACTORISE = """
                 c[i] = (c[i] - w[i] - a[i] * l20 - b[i] * l21) * r2;
             }
         }
-        int* const relative = f.relative.data;
+        int* const relative = places.data;
         Panel q = p;
-        for (int j = p.width; j < p.height; ++j) {
+        for (int j = p.width; j < p.height && p.rows[j] < until; ++j) {
+            if (p.rows[j] < since || (parts > 1 && p.rows[j] / 2 % parts != part)) continue;
             if (p.rows[j] >= q.first + q.width) {
                 q = panel(f.supernode.data[p.rows[j]]);
                 for (int i = j, k = 0; i < p.height; ++i) {
@@ -111,7 +110,8 @@ _FACTORISE = """
 """
 
 _SOLVE = """
-    double* const y = x.data;
+    const int supernodes = f.first_column.shape[0] - 1;
+    double *const y = x.data, *const work = f.work.data;
     auto gather = [&](const Panel& p) {
         for (int i = 0; i < p.height; ++i)
             for (int r = 0; r < 3; ++r) work[3 * i + r] = y[3 * p.rows[i] + r];
@@ -157,35 +157,54 @@ _SOLVE = """
 
 
 @wp.func_native(_PRELUDE + _FACTORISE)
-def _factorise(f: Factor) -> int: ...
+def factorise(
+    f: Factor,
+    scratch: wp.array[real],
+    places: wp.array[int],
+    first: int,
+    last: int,
+    panels: int,
+    since: int,
+    until: int,
+    part: int,
+    parts: int,
+) -> int:
+    """For a range of supernodes: factorise each if `panels`, and update one part of a range of columns from it.
+
+    Returns 0 if the matrix is not positive definite.
+    """
+
+
+@wp.func
+def factorise_all(f: Factor):
+    """Replace the matrix in the panels by its factor."""
+    return factorise(f, f.work, f.relative, 0, f.first_column.shape[0] - 1, 1, 0, f.supernode.shape[0], 0, 1)
 
 
 @wp.func_native(_PRELUDE + _SOLVE)
-def _solve(f: Factor, x: wp.array[real]): ...
+def solve(f: Factor, x: wp.array[real]):
+    """Replace a right-hand side, in the order of the columns, by the solution."""
 
 
-@wp.kernel
-def factorise(factor: Factor, positive: wp.array[int]):
-    """Replace the matrix in the panels by its factor. One thread."""
-    positive[0] = _factorise(factor)
-
-
-@wp.kernel
-def solve(factor: Factor, x: wp.array[real]):
-    """Replace a right-hand side, in the order of the columns, by the solution. One thread."""
-    _solve(factor, x)
+@wp.func_native("""
+    double* const values = f.values.data;
+    for (int i = 0, n = f.values.shape[0]; i < n; ++i) values[i] = 0.0;
+""")
+def clear(f: Factor): ...
 
 
 def allocate(structure: Structure) -> Any:
     widths, heights = np.diff(structure.first_column), np.diff(structure.first_row)
     first_value = np.append(0, np.cumsum(9 * widths * heights))
+    if first_value[-1] + _OVERRUN >= 2**31:
+        raise InputError("its system of equations would take over 16 GB; use a coarser mesh, or a GPU")
     factor = Factor()
     factor.first_column = upload(structure.first_column, int, "cpu")
     factor.first_row = upload(structure.first_row, int, "cpu")
-    factor.first_value = upload(first_value, wp.int64, "cpu")
+    factor.first_value = upload(first_value, int, "cpu")
     factor.rows = upload(structure.rows, int, "cpu")
     factor.supernode = upload(np.repeat(np.arange(len(widths)), widths), int, "cpu")
     factor.values = wp.empty(int(first_value[-1]) + _OVERRUN, dtype=real, device="cpu")
-    factor.work = wp.zeros(3 * (3 * int(heights.max()) + _OVERRUN), dtype=real, device="cpu")
-    factor.relative = wp.zeros(int(heights.max()), dtype=int, device="cpu")
+    factor.work = wp.zeros(3 * (3 * int(heights.max(initial=0)) + _OVERRUN), dtype=real, device="cpu")
+    factor.relative = wp.zeros(int(heights.max(initial=0)), dtype=int, device="cpu")
     return factor

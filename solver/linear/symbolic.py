@@ -7,7 +7,7 @@ import scipy.sparse
 import scipy.sparse.linalg
 import warp as wp
 
-from ...model.arrays import Ints
+from ...model.arrays import Floats, Ints
 from ..state import MODULE_OPTIONS, upload
 
 wp.set_module_options(MODULE_OPTIONS)
@@ -26,6 +26,19 @@ class Structure:
     first_row: Ints
     rows: Ints
     """Those of supernode s, its own columns first, are rows[first_row[s] : first_row[s + 1]]."""
+
+    @property
+    def costs(self) -> Floats:
+        """The multiplications that each supernode takes."""
+        widths, heights = np.diff(self.first_column), np.diff(self.first_row)
+        return np.asarray(4.5 * (heights**3.0 - (heights - widths) ** 3.0))
+
+    @property
+    def parents(self) -> Ints:
+        """The first supernode that each one updates; for a root, the number of supernodes."""
+        below = self.first_row[:-1] + np.diff(self.first_column)
+        rows = np.where(below < self.first_row[1:], self.rows[below.clip(max=len(self.rows) - 1)], len(self.order))
+        return np.searchsorted(self.first_column, rows, side="right") - 1
 
 
 @wp.kernel
@@ -124,6 +137,8 @@ def _minimum_degree(graph: scipy.sparse.csc_matrix) -> Ints:
 
 def analyse(count: int, pairs: Ints) -> Structure:
     """The structure for a matrix with a block at each of `pairs`."""
+    if not count:
+        return Structure(*(np.zeros(length, np.int64) for length in (0, 1, 1, 0)))
     both = np.concatenate([pairs, pairs[:, ::-1]])
     graph = scipy.sparse.csc_matrix((np.ones(len(both)), (both[:, 0], both[:, 1])), shape=(count, count))
     place = _minimum_degree(graph)

@@ -7,13 +7,13 @@ import numpy as np
 import warp as wp
 
 from ...model.arrays import Ints
+from ..colouring import Colouring
 from ..linear.blocks import Blocks
-from ..state import upload
-from ..sweeps import Colouring
+from ..state import upload, write
 
 
 class Term(ABC):
-    """Each method works at `nodes.x` and adds to what the other terms left."""
+    """Each method works at `nodes.x` in the worlds that are on, and adds to what the other terms left."""
 
     @abstractmethod
     def begin_step(self) -> None:
@@ -24,7 +24,7 @@ class Term(ABC):
 
     @abstractmethod
     def linearise(self) -> None:
-        """Add the gradient, and a positive semi-definite Hessian."""
+        """Add the energy, the gradient and, where it is to be fresh, a positive semi-definite Hessian."""
 
     @abstractmethod
     def add_local(self, colour: int) -> None:
@@ -36,7 +36,7 @@ class Term(ABC):
     def finish_step(self) -> None:  # noqa: B027
         """Keep what the next step needs of this one."""
 
-    def forget(self) -> None:  # noqa: B027
+    def forget(self, world: int) -> None:  # noqa: B027
         """Drop that, after the state was written from outside."""
 
 
@@ -53,6 +53,7 @@ class ElementTerm(Term):
     def __init__(self, nodes: Any, data: Any, stencil: Ints, blocks: Blocks, colouring: Colouring) -> None:
         self._arguments = [nodes, data]
         self._count = len(stencil)
+        self._first = np.searchsorted(nodes.world.numpy()[stencil.max(axis=1)], np.arange(len(nodes.on) + 1))
         self._device = nodes.x.device
         self._matrix = [blocks.slots(stencil), blocks.values]
         colours = np.where(stencil >= 0, colouring.colours[stencil], -1).ravel()
@@ -61,6 +62,12 @@ class ElementTerm(Term):
     def _launch(self, kernel: Any, *more: Any, count: int | None = None) -> None:
         dim = self._count if count is None else count
         wp.launch(kernel, dim, [*self._arguments, *more], device=self._device)
+
+    def _clear(self, array: Any, world: int) -> None:
+        """For a term whose elements are in the order of their worlds."""
+        first, last = map(int, self._first[world : world + 2])
+        if last > first:
+            write(array, slice(first, last), 0)
 
     def begin_step(self) -> None:
         self._launch(self.kernels[0])

@@ -14,9 +14,22 @@ import warp as wp
 from ...model import geometry
 from ...model.arrays import Floats, Ints
 from ...model.cloth import Cloth
+from ..colouring import Colouring
 from ..linear.blocks import Blocks
-from ..state import HALF, MODULE_OPTIONS, ONE, TINY, Nodes, mat33, real, upload, vec3
-from ..sweeps import Colouring
+from ..state import (
+    HALF,
+    MODULE_OPTIONS,
+    ONE,
+    TINY,
+    Nodes,
+    add_energy,
+    is_off,
+    mat33,
+    real,
+    step_of,
+    upload,
+    vec3,
+)
 from .base import ElementTerm
 from .membrane import shape_slopes
 
@@ -83,39 +96,43 @@ def _state(nodes: Nodes, data: Patches, t: int):
         # A neighbour that is held is a clamp: it stays flat, so all of the edge's angle bends this triangle.
         if s[3 + k] >= 0 and nodes.held[s[3 + k]] + nodes.held[s[(k + 1) % 3]] + nodes.held[s[(k + 2) % 3]] == 3:
             share[k] = ONE
-    rate = data.damping[t] / nodes.step[0].duration
+    rate = data.damping[t] / step_of(nodes, s[0]).duration
     angles = _angles(nodes.x, s, data.start_angle[t])
     bend = angles - data.rest_angle[t] + rate * (angles - data.start_angle[t])
     return bend, wp.cw_mul(data.stiffness[t], wp.outer(share, share)), ONE + rate
 
 
 @wp.func
-def _is_held(nodes: Nodes, s: _vec6i):
-    return nodes.held[s[0]] + nodes.held[s[1]] + nodes.held[s[2]] == 3
+def _is_idle(nodes: Nodes, s: _vec6i):
+    return is_off(nodes, s[0]) or nodes.held[s[0]] + nodes.held[s[1]] + nodes.held[s[2]] == 3
 
 
 @wp.kernel
 def _begin(nodes: Nodes, data: Patches):
     t = wp.tid()
+    if is_off(nodes, data.stencil[t][0]):
+        return
     data.start_angle[t] = _angles(nodes.start, data.stencil[t], data.start_angle[t])
 
 
 @wp.kernel
 def _energy(nodes: Nodes, data: Patches):
     t = wp.tid()
-    if _is_held(nodes, data.stencil[t]):
+    if _is_idle(nodes, data.stencil[t]):
         return
     bend, stiffness, gain = _state(nodes, data, t)
-    wp.atomic_add(nodes.energy, 0, HALF * wp.dot(bend, stiffness * bend) / gain)
+    add_energy(nodes, data.stencil[t][0], HALF * wp.dot(bend, stiffness * bend) / gain)
 
 
 @wp.kernel
 def _linearise(nodes: Nodes, data: Patches, slots: wp.array3d[int], blocks: wp.array[mat33]):
     t = wp.tid()
     s = data.stencil[t]
-    if _is_held(nodes, s):
+    if _is_idle(nodes, s):
         return
     bend, stiffness, gain = _state(nodes, data, t)
+    add_energy(nodes, s[0], HALF * wp.dot(bend, stiffness * bend) / gain)
+    columns = 6 * step_of(nodes, s[0]).fresh
     first = _angle_gradient(nodes.x, s, 0)
     second = _angle_gradient(nodes.x, s, 1)
     third = _angle_gradient(nodes.x, s, 2)
@@ -124,7 +141,7 @@ def _linearise(nodes: Nodes, data: Patches, slots: wp.array3d[int], blocks: wp.a
             row = wp.matrix_from_cols(first[i], second[i], third[i]) * stiffness
             wp.atomic_add(nodes.gradient, s[i], row * bend)
             row *= gain
-            for j in range(6):
+            for j in range(columns):
                 if slots[t, i, j] >= 0:
                     wp.atomic_add(blocks, slots[t, i, j], row * wp.matrix_from_rows(first[j], second[j], third[j]))
 
@@ -134,7 +151,7 @@ def _local(nodes: Nodes, data: Patches, corners: wp.array[int]):
     t = corners[wp.tid()] // 6
     i = corners[wp.tid()] % 6
     s = data.stencil[t]
-    if nodes.held[s[i]] != 0 or _is_held(nodes, s):
+    if nodes.held[s[i]] != 0 or _is_idle(nodes, s):
         return
     bend, stiffness, gain = _state(nodes, data, t)
     jacobian = mat33()
@@ -200,6 +217,6 @@ class Bending(ElementTerm):
         data.rest_angle.assign(data.start_angle.numpy() * curved[:, None])
         super().__init__(nodes, data, stencil, blocks, colours)
 
-    def forget(self) -> None:
+    def forget(self, world: int) -> None:
         """Drop the count of turns."""
-        self._arguments[1].start_angle.zero_()
+        self._clear(self._arguments[1].start_angle, world)

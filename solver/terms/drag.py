@@ -8,10 +8,26 @@ import warp as wp
 from ...model.cable import Cable
 from ...model.scene import DRAG_COEFFICIENT
 from ...model.volume import Volume
-from ..layout import Layout
+from ..colouring import Colouring
 from ..linear.blocks import Blocks
-from ..state import HALF, MODULE_OPTIONS, TINY, ZERO, Nodes, identity, mat33, real, upload, vec3
-from ..sweeps import Colouring
+from ..roster import Roster
+from ..state import (
+    HALF,
+    MODULE_OPTIONS,
+    ONE,
+    TINY,
+    TWO,
+    ZERO,
+    Nodes,
+    add_energy,
+    identity,
+    is_off,
+    mat33,
+    real,
+    step_of,
+    upload,
+    vec3,
+)
 from .base import ElementTerm
 
 wp.set_module_options(MODULE_OPTIONS)
@@ -28,35 +44,45 @@ class Faces:
 @wp.func
 def _flow(nodes: Nodes, data: Faces, t: int, node: int):
     """The part of a corner's velocity through the air that meets resistance."""
-    step = nodes.step[0]
-    velocity = (nodes.x[node] - nodes.origin[node]) / step.lever - step.wind
+    step = step_of(nodes, node)
+    velocity = (nodes.x[node] - nodes.origin[node]) * (ONE / step.lever) - step.wind
     axial = wp.dot(velocity, data.axis[t]) * data.axis[t]
     return wp.where(data.corners[t][2] < 0, velocity - axial, axial)
 
 
 @wp.func
-def _add(nodes: Nodes, data: Faces, t: int, node: int, blocks: wp.array[mat33]):
+def _work(nodes: Nodes, data: Faces, t: int, node: int, speed: real):
+    return data.drag[t] * step_of(nodes, node).lever * speed * speed * speed / real(3.0)
+
+
+@wp.func
+def _add(nodes: Nodes, data: Faces, t: int, node: int, blocks: wp.array[mat33], fresh: int):
+    """Returns the corner's energy."""
     flow = _flow(nodes, data, t, node)
     speed = wp.length(flow)
-    resisted = wp.outer(data.axis[t], data.axis[t])
-    if data.corners[t][2] < 0:
-        resisted = identity() - resisted
     wp.atomic_add(nodes.gradient, node, data.drag[t] * speed * flow)
-    viscosity = data.drag[t] / nodes.step[0].lever
-    wp.atomic_add(blocks, node, viscosity * speed * resisted + wp.outer(viscosity / (speed + TINY) * flow, flow))
+    if fresh != 0:
+        viscosity = data.drag[t] / step_of(nodes, node).lever
+        block = wp.outer(TWO * viscosity * speed * data.axis[t], data.axis[t])
+        if data.corners[t][2] < 0:
+            block = viscosity * speed * identity() - HALF * block + wp.outer(viscosity / (speed + TINY) * flow, flow)
+        wp.atomic_add(blocks, node, block)
+    return _work(nodes, data, t, node, speed)
 
 
 @wp.func
 def _side(nodes: Nodes, tail: int, head: int):
     """At the start of the step, and where a second-order step needs it: at its end."""
     side = nodes.start[head] - nodes.start[tail]
-    ahead = wp.where(nodes.step[0].memory > ZERO, nodes.step[0].duration, ZERO)
+    ahead = wp.where(step_of(nodes, tail).memory > ZERO, step_of(nodes, tail).duration, ZERO)
     return side, side + ahead * (nodes.velocity[head] - nodes.velocity[tail])
 
 
 @wp.kernel
 def _begin(nodes: Nodes, data: Faces):
     t = wp.tid()
+    if is_off(nodes, data.corners[t][0]):
+        return
     c = data.corners[t]
     first, first_ahead = _side(nodes, c[0], c[1])
     if c[2] < 0:
@@ -71,47 +97,51 @@ def _begin(nodes: Nodes, data: Faces):
 @wp.kernel
 def _energy(nodes: Nodes, data: Faces):
     t = wp.tid()
-    cubes = ZERO
+    if is_off(nodes, data.corners[t][0]):
+        return
     for k in range(3):
-        if data.corners[t][k] >= 0:
-            speed = wp.length(_flow(nodes, data, t, data.corners[t][k]))
-            cubes += speed * speed * speed
-    wp.atomic_add(nodes.energy, 0, data.drag[t] * nodes.step[0].lever * cubes / real(3.0))
+        node = data.corners[t][k]
+        if node >= 0 and nodes.held[node] == 0:
+            add_energy(nodes, node, _work(nodes, data, t, node, wp.length(_flow(nodes, data, t, node))))
 
 
 @wp.kernel
 def _linearise(nodes: Nodes, data: Faces, slots: wp.array3d[int], blocks: wp.array[mat33]):
     t = wp.tid()
+    if is_off(nodes, data.corners[t][0]):
+        return
     for k in range(3):
-        if data.corners[t][k] >= 0:
-            _add(nodes, data, t, data.corners[t][k], blocks)
+        node = data.corners[t][k]
+        if node >= 0 and nodes.held[node] == 0:
+            add_energy(nodes, node, _add(nodes, data, t, node, blocks, step_of(nodes, node).fresh))
 
 
 @wp.kernel
 def _local(nodes: Nodes, data: Faces, corners: wp.array[int]):
     t = corners[wp.tid()] // 3
-    _add(nodes, data, t, data.corners[t][corners[wp.tid()] % 3], nodes.local)
+    if not is_off(nodes, data.corners[t][0]):
+        _add(nodes, data, t, data.corners[t][corners[wp.tid()] % 3], nodes.local, 1)
 
 
 class Drag(ElementTerm):
     kernels = (_begin, _energy, _linearise, _local)
 
-    def __init__(self, nodes: Any, layout: Layout, blocks: Blocks, colours: Colouring) -> None:
+    def __init__(self, nodes: Any, roster: Roster, blocks: Blocks, colours: Colouring) -> None:
         device = nodes.x.device
         pieces, shares = [], []
-        for asset, start in zip(layout.scene.assets, layout.starts, strict=False):
+        for member in roster.members:
+            asset, start, pressure = member.asset, member.start, 0.5 * member.scene.air_density * DRAG_COEFFICIENT
             if isinstance(asset, Cable):
                 pieces.append(np.pad(asset.edges + start, ((0, 0), (0, 1)), constant_values=-1))
-                shares.append(asset.material.thickness)
+                shares.append(pressure * asset.material.thickness)
             else:
                 pieces.append(asset.triangles + start)
                 # A solid meets the air with its front and its back, which make one plate together.
-                shares.append(0.5 if isinstance(asset, Volume) else 1.0)
+                shares.append(pressure / 2 if isinstance(asset, Volume) else pressure)
         corners = np.concatenate(pieces)
-        pressure = 0.5 * layout.scene.air_density * DRAG_COEFFICIENT
         data = Faces()
         data.corners = upload(corners, wp.vec3i, device)
-        data.pressure = upload(pressure * np.repeat(shares, list(map(len, pieces))), real, device)
+        data.pressure = upload(np.repeat(shares, list(map(len, pieces))), real, device)
         data.axis = wp.zeros(len(corners), dtype=vec3, device=device)
         data.drag = wp.zeros(len(corners), dtype=real, device=device)
         super().__init__(nodes, data, corners, blocks, colours)

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import warp as wp
 
+from ..colouring import Colouring
 from ..linear.blocks import Blocks
-from ..state import HALF, MODULE_OPTIONS, ZERO, Nodes, identity, mat33, vec3
-from ..sweeps import Colouring
+from ..state import HALF, MODULE_OPTIONS, ZERO, Nodes, add_energy, identity, is_off, mat33, step_of, vec3
 from .base import ElementTerm
 
 wp.set_module_options(MODULE_OPTIONS)
@@ -15,47 +15,59 @@ wp.set_module_options(MODULE_OPTIONS)
 
 @wp.func
 def _pin(nodes: Nodes, i: int):
-    return wp.lerp(nodes.source[i], nodes.target[i], nodes.step[0].progress)
+    return wp.lerp(nodes.source[i], nodes.target[i], step_of(nodes, i).progress)
 
 
 @wp.func
 def _inertia(nodes: Nodes, i: int):
-    return nodes.mass[i] / (nodes.step[0].lever * nodes.step[0].lever)
+    return nodes.mass[i] / (step_of(nodes, i).lever * step_of(nodes, i).lever)
 
 
 @wp.func
-def _add(nodes: Nodes, i: int, blocks: wp.array[mat33]):
+def _add(nodes: Nodes, i: int, blocks: wp.array[mat33], fresh: int):
     force = _inertia(nodes, i) * (nodes.x[i] - nodes.coast[i]) + nodes.pull[i] * (nodes.x[i] - _pin(nodes, i))
     wp.atomic_add(nodes.gradient, i, force)
-    wp.atomic_add(blocks, i, (_inertia(nodes, i) + nodes.pull[i]) * identity())
+    if fresh != 0:
+        wp.atomic_add(blocks, i, (_inertia(nodes, i) + nodes.pull[i]) * identity())
 
 
 @wp.kernel
 def _begin(nodes: Nodes, _: int):
     i = wp.tid()
-    step = nodes.step[0]
+    if is_off(nodes, i):
+        return
+    step = step_of(nodes, i)
     nodes.origin[i] = nodes.start[i] + step.memory * nodes.last_move[i]
     velocity = nodes.velocity[i] + step.memory * nodes.last_kick[i]
     acceleration = wp.where(nodes.is_turn[i] != 0, vec3(ZERO, ZERO, nodes.spin_up[i]), step.gravity)
     nodes.coast[i] = nodes.origin[i] + step.lever * (velocity + step.lever * acceleration)
 
 
+@wp.func
+def _add_energy(nodes: Nodes, i: int):
+    inertial = _inertia(nodes, i) * wp.length_sq(nodes.x[i] - nodes.coast[i])
+    add_energy(nodes, i, HALF * (inertial + nodes.pull[i] * wp.length_sq(nodes.x[i] - _pin(nodes, i))))
+
+
 @wp.kernel
 def _energy(nodes: Nodes, _: int):
     i = wp.tid()
-    if nodes.held[i] == 0:
-        inertial = _inertia(nodes, i) * wp.length_sq(nodes.x[i] - nodes.coast[i])
-        wp.atomic_add(nodes.energy, 0, HALF * (inertial + nodes.pull[i] * wp.length_sq(nodes.x[i] - _pin(nodes, i))))
+    if not is_off(nodes, i) and nodes.held[i] == 0:
+        _add_energy(nodes, i)
 
 
 @wp.kernel
 def _linearise(nodes: Nodes, _: int, slots: wp.array3d[int], blocks: wp.array[mat33]):
-    _add(nodes, wp.tid(), blocks)
+    i = wp.tid()
+    if not is_off(nodes, i) and nodes.held[i] == 0:
+        _add_energy(nodes, i)
+        _add(nodes, i, blocks, step_of(nodes, i).fresh)
 
 
 @wp.kernel
 def _local(nodes: Nodes, _: int, members: wp.array[int]):
-    _add(nodes, members[wp.tid()], nodes.local)
+    if not is_off(nodes, members[wp.tid()]):
+        _add(nodes, members[wp.tid()], nodes.local, 1)
 
 
 class Inertia(ElementTerm):

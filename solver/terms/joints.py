@@ -7,10 +7,27 @@ import warp as wp
 from scipy.spatial.transform import Rotation
 
 from ...model.arrays import Floats, Ints
-from ..layout import Layout
+from ..colouring import Colouring
 from ..linear.blocks import Blocks
-from ..state import HALF, MODULE_OPTIONS, ONE, TINY, TWO, ZERO, Nodes, identity, mat33, real, upload, vec2, vec3
-from ..sweeps import Colouring
+from ..roster import Roster
+from ..state import (
+    HALF,
+    MODULE_OPTIONS,
+    ONE,
+    TINY,
+    TWO,
+    ZERO,
+    Nodes,
+    add_energy,
+    identity,
+    is_off,
+    mat33,
+    real,
+    step_of,
+    upload,
+    vec2,
+    vec3,
+)
 from .base import ElementTerm
 from .segments import Rods, orientation, orientation_jacobians, quat
 
@@ -62,13 +79,13 @@ def _stiffness(nodes: Nodes, data: Bends, j: int):
 
 @wp.func
 def _damped(nodes: Nodes, data: Bends, j: int, turn: vec3):
-    rate = data.rods.damping[data.segments[j][0]] / nodes.step[0].duration
+    rate = data.rods.damping[data.segments[j][0]] / step_of(nodes, data.stencil[j][0]).duration
     return turn - data.rest[j] + rate * (turn - data.start[j]), ONE + rate
 
 
 @wp.func
 def _derivatives(nodes: Nodes, data: Bends, j: int):
-    """The moment, its stiffness, and the slopes of the turn."""
+    """The energy, the moment, its stiffness, and the slopes of the turn."""
     pair = data.segments[j]
     first = orientation(nodes, data.rods, pair[0])
     second = orientation(nodes, data.rods, pair[1])
@@ -86,7 +103,8 @@ def _derivatives(nodes: Nodes, data: Bends, j: int):
     slopes.second_turn = unwind * by_turn
     bend, gain = _damped(nodes, data, j, turn)
     stiffness = _stiffness(nodes, data, j)
-    return wp.cw_mul(stiffness, bend), wp.diag(gain * stiffness), slopes
+    moment = wp.cw_mul(stiffness, bend)
+    return HALF * wp.dot(moment, bend) / gain, moment, wp.diag(gain * stiffness), slopes
 
 
 @wp.func
@@ -105,6 +123,8 @@ def _jacobian(slopes: Slopes, s: _vec6i, k: int):
 @wp.kernel
 def _begin(nodes: Nodes, data: Bends):
     j = wp.tid()
+    if is_off(nodes, data.stencil[j][0]):
+        return
     pair = data.segments[j]
     data.start[j] = _between(data.rods.orientation[pair[0]], data.rods.orientation[pair[1]], data.offset[j])
 
@@ -112,23 +132,28 @@ def _begin(nodes: Nodes, data: Bends):
 @wp.kernel
 def _energy(nodes: Nodes, data: Bends):
     j = wp.tid()
+    if is_off(nodes, data.stencil[j][0]):
+        return
     pair = data.segments[j]
     turn = _between(orientation(nodes, data.rods, pair[0]), orientation(nodes, data.rods, pair[1]), data.offset[j])
     bend, gain = _damped(nodes, data, j, turn)
-    wp.atomic_add(nodes.energy, 0, HALF * wp.dot(_stiffness(nodes, data, j), wp.cw_mul(bend, bend)) / gain)
+    add_energy(nodes, data.stencil[j][0], HALF * wp.dot(_stiffness(nodes, data, j), wp.cw_mul(bend, bend)) / gain)
 
 
 @wp.kernel
 def _linearise(nodes: Nodes, data: Bends, slots: wp.array3d[int], blocks: wp.array[mat33]):
     j = wp.tid()
+    if is_off(nodes, data.stencil[j][0]):
+        return
     s = data.stencil[j]
-    moment, stiffness, slopes = _derivatives(nodes, data, j)
+    energy, moment, stiffness, slopes = _derivatives(nodes, data, j)
+    add_energy(nodes, s[0], energy)
     for a in range(6):
         if s[a] >= 0:
             row = wp.transpose(_jacobian(slopes, s, a))
             wp.atomic_add(nodes.gradient, s[a], row * moment)
             row = row * stiffness
-            for b in range(6):
+            for b in range(6 * step_of(nodes, s[0]).fresh):
                 if slots[j, a, b] >= 0:
                     wp.atomic_add(blocks, slots[j, a, b], row * _jacobian(slopes, s, b))
 
@@ -138,9 +163,9 @@ def _local(nodes: Nodes, data: Bends, corners: wp.array[int]):
     j = corners[wp.tid()] // 6
     k = corners[wp.tid()] % 6
     s = data.stencil[j]
-    if nodes.held[s[k]] != 0:
+    if is_off(nodes, s[k]) or nodes.held[s[k]] != 0:
         return
-    moment, stiffness, slopes = _derivatives(nodes, data, j)
+    _energy, moment, stiffness, slopes = _derivatives(nodes, data, j)
     jacobian = _jacobian(slopes, s, k)
     wp.atomic_add(nodes.gradient, s[k], moment * jacobian)
     wp.atomic_add(nodes.local, s[k], wp.transpose(jacobian) * stiffness * jacobian)
@@ -149,16 +174,21 @@ def _local(nodes: Nodes, data: Bends, corners: wp.array[int]):
 class JointTable:
     """The joints of all cables, and one more for each weld."""
 
-    def __init__(self, layout: Layout) -> None:
-        chains = layout.chains
+    def __init__(self, roster: Roster) -> None:
+        chains = {index: m.body.chain for index, m in enumerate(roster.members) if m.body.chain is not None}
+        welds = [
+            [(first + asset, vertex) for asset, vertex in weld]
+            for layout, first in zip(roster.layouts, roster.first_member, strict=False)
+            for weld in layout.ties.welds
+        ]
         at_rest = {asset: chain.cable.rest_frames()[chain.parents] for asset, chain in chains.items()}
-        pairs = [chain.joints + layout.segments_of(asset).start for asset, chain in chains.items()]
+        pairs = [chain.joints + roster.members[asset].segments.start for asset, chain in chains.items()]
         compliance = [chain.compliance for chain in chains.values()]
         rest = [_relative(*at_rest[asset][chain.joints.T]).as_rotvec() for asset, chain in chains.items()]
         offsets = [np.tile([0.0, 0.0, 0.0, 1.0], (sum(map(len, pairs)), 1))]
-        for weld in layout.ties.welds:
+        for weld in welds:
             sides = [(asset, int(np.argwhere(chains[asset].cable.edges == vertex)[0, 0])) for asset, vertex in weld]
-            pairs.append(np.array([[layout.segments_of(asset).start + segment for asset, segment in sides]]))
+            pairs.append(np.array([[roster.members[asset].segments.start + segment for asset, segment in sides]]))
             compliance.append(np.array([[chains[asset].flex[segment] for asset, segment in sides]]))
             # Two cables share no rest frame, so they are welded at the angle at which they start.
             apart = sides[0][0] != sides[1][0]
@@ -169,7 +199,7 @@ class JointTable:
         self.compliance: Floats = np.concatenate(compliance)
         self.rest: Floats = np.concatenate(rest)
         self.offsets: Floats = np.concatenate(offsets)
-        self.stencil: Ints = layout.segments[self.segments].reshape(-1, 6)
+        self.stencil: Ints = roster.segments[self.segments].reshape(-1, 6)
         self.stencil[self.stencil[:, 3] == self.stencil[:, 1], 3] = -1
 
 

@@ -9,14 +9,32 @@ import warp as wp
 from ...model import geometry
 from ...model.arrays import Floats, Ints
 from ...model.cloth import Cloth
+from ..colouring import Colouring
 from ..linear.blocks import Blocks
-from ..state import HALF, MODULE_OPTIONS, ONE, TINY, ZERO, Nodes, identity, mat33, real, upload, vec3
-from ..sweeps import Colouring
+from ..state import (
+    HALF,
+    MODULE_OPTIONS,
+    ONE,
+    TINY,
+    ZERO,
+    Nodes,
+    add_energy,
+    identity,
+    is_off,
+    mat33,
+    real,
+    step_of,
+    upload,
+    vec3,
+)
 from . import collapse, wrinkling
 from .base import ElementTerm
 from .wrinkling import Law
 
 wp.set_module_options(MODULE_OPTIONS)
+
+_MEMORY = wp.constant(real(0.8))
+"""The share of past tension that each iteration remembers."""
 
 
 @wp.struct
@@ -28,6 +46,7 @@ class Triangles:
     material: wp.array[int]
     laws: wp.array[Law]
     start_strain: wp.array[vec3]
+    borne: wp.array[vec3]  # the tension of the last few trials, fading
     tangent: wp.array[mat33]  # of the last linearisation
 
 
@@ -57,7 +76,7 @@ def _strain(u: vec3, v: vec3):
 @wp.func
 def _damped_strain(nodes: Nodes, data: Triangles, t: int, law: Law, u: vec3, v: vec3):
     """Strain plus damping times strain rate, and its slope by the strain."""
-    rate = law.damping / nodes.step[0].duration
+    rate = law.damping / step_of(nodes, data.corners[t][0]).duration
     strain = _strain(u, v)
     return strain + rate * (strain - data.start_strain[t]), ONE + rate
 
@@ -80,6 +99,20 @@ def _tension(stress: vec3):
 
 
 @wp.func
+def _wariness(law: Law, borne: vec3, strain: vec3, stress: vec3, tangent: mat33):
+    """Stiffness for a triangle that is slack but was taut a moment ago, and will likely be again.
+
+    Like a barrier's, it is the tension over the slack. It keeps the next correction from overshooting, and changes no
+    force.
+    """
+    give = law.compliance * borne
+    taut = wp.dot(borne, give) + TINY
+    slack = wp.max(wp.dot(borne, law.compliance * stress - strain), ZERO)
+    missing = wp.max(ONE - wp.dot(give, tangent * give) / taut, ZERO)
+    return wp.outer(borne * (missing / (slack + taut)), borne)
+
+
+@wp.func
 def _geometric_stiffness(data: Triangles, t: int, i: int, j: int, tension: vec3):
     a = data.along_warp[t]
     b = data.along_weft[t]
@@ -87,13 +120,15 @@ def _geometric_stiffness(data: Triangles, t: int, i: int, j: int, tension: vec3)
 
 
 @wp.func
-def _is_held(nodes: Nodes, c: wp.vec3i):
-    return nodes.held[c[0]] + nodes.held[c[1]] + nodes.held[c[2]] == 3
+def _is_idle(nodes: Nodes, c: wp.vec3i):
+    return is_off(nodes, c[0]) or nodes.held[c[0]] + nodes.held[c[1]] + nodes.held[c[2]] == 3
 
 
 @wp.kernel
 def _begin(nodes: Nodes, data: Triangles):
     t = wp.tid()
+    if is_off(nodes, data.corners[t][0]):
+        return
     u, v = _yarns(data, t, nodes.start)
     data.start_strain[t] = _strain(u, v)
 
@@ -101,34 +136,41 @@ def _begin(nodes: Nodes, data: Triangles):
 @wp.kernel
 def _energy(nodes: Nodes, data: Triangles):
     t = wp.tid()
-    if _is_held(nodes, data.corners[t]):
+    if _is_idle(nodes, data.corners[t]):
         return
     law = data.laws[data.material[t]]
     u, v = _yarns(data, t, nodes.x)
     strain, gain = _damped_strain(nodes, data, t, law, u, v)
     density = wrinkling.energy_density(law, strain) / gain + collapse.energy_density(law.crushing, _strain(u, v))
-    wp.atomic_add(nodes.energy, 0, data.area[t] * density)
+    add_energy(nodes, data.corners[t][0], data.area[t] * density)
 
 
 @wp.kernel
 def _linearise(nodes: Nodes, data: Triangles, slots: wp.array3d[int], blocks: wp.array[mat33]):
     t = wp.tid()
     c = data.corners[t]
-    if _is_held(nodes, c):
+    if _is_idle(nodes, c):
         return
     law = data.laws[data.material[t]]
     u, v = _yarns(data, t, nodes.x)
     strain, gain = _damped_strain(nodes, data, t, law, u, v)
     stress, tangent = wrinkling.stress_and_tangent(law, strain)
     guard, guard_tangent = collapse.stress_and_tangent(law.crushing, _strain(u, v))
+    # The law's energy is homogeneous of degree two.
+    density = HALF * wp.dot(stress, strain) / gain + collapse.energy_density(law.crushing, _strain(u, v))
+    add_energy(nodes, c[0], data.area[t] * density)
+    tangent += _wariness(law, data.borne[t], strain, stress, tangent)
+    data.borne[t] = wp.lerp(_tension(stress), data.borne[t], _MEMORY)
     stress = data.area[t] * (stress + guard)
+    for i in range(3):
+        wp.atomic_add(nodes.gradient, c[i], stress * _jacobian(data, t, i, u, v))
+    if step_of(nodes, c[0]).fresh == 0:
+        return
     tangent = data.area[t] * (gain * tangent + guard_tangent)
     data.tangent[t] = tangent
     tension = _tension(stress)
     for i in range(3):
-        row = wp.transpose(_jacobian(data, t, i, u, v))
-        wp.atomic_add(nodes.gradient, c[i], row * stress)
-        row = row * tangent
+        row = wp.transpose(_jacobian(data, t, i, u, v)) * tangent
         for j in range(3):
             if slots[t, i, j] >= 0:
                 block = row * _jacobian(data, t, j, u, v) + _geometric_stiffness(data, t, i, j, tension) * identity()
@@ -140,7 +182,7 @@ def _local(nodes: Nodes, data: Triangles, corners: wp.array[int]):
     t = corners[wp.tid()] // 3
     i = corners[wp.tid()] % 3
     node = data.corners[t][i]
-    if nodes.held[node] != 0:
+    if is_off(nodes, node) or nodes.held[node] != 0:
         return
     law = data.laws[data.material[t]]
     u, v = _yarns(data, t, nodes.x)
@@ -159,7 +201,7 @@ def _local(nodes: Nodes, data: Triangles, corners: wp.array[int]):
 def _second_order(nodes: Nodes, data: Triangles):
     t = wp.tid()
     c = data.corners[t]
-    if _is_held(nodes, c):
+    if _is_idle(nodes, c):
         return
     u, v = _yarns(data, t, nodes.x)
     du, dv = _yarns(data, t, nodes.direction)
@@ -194,5 +236,9 @@ class Membrane(ElementTerm):
             [wrinkling.law_of(cloth.material, cloth.edge_length) for cloth in cloths], dtype=Law, device=device
         )
         data.start_strain = wp.zeros(len(corners), dtype=vec3, device=device)
+        data.borne = wp.zeros(len(corners), dtype=vec3, device=device)
         data.tangent = wp.zeros(len(corners), dtype=mat33, device=device)
         super().__init__(nodes, data, corners, blocks, colours)
+
+    def forget(self, world: int) -> None:
+        self._clear(self._arguments[1].borne, world)

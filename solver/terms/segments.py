@@ -8,14 +8,28 @@ from typing import Any
 
 import numpy as np
 import warp as wp
-from scipy.spatial.transform import Rotation
 
-from ...model import frames, geometry
-from ...model.arrays import Floats
-from ..layout import Layout
+from ..colouring import Colouring
 from ..linear.blocks import Blocks
-from ..state import HALF, MODULE_OPTIONS, ONE, TINY, TWO, ZERO, Nodes, identity, mat33, real, upload, vec2, vec3
-from ..sweeps import Colouring
+from ..roster import Roster
+from ..state import (
+    HALF,
+    MODULE_OPTIONS,
+    ONE,
+    TINY,
+    TWO,
+    ZERO,
+    Nodes,
+    add_energy,
+    identity,
+    is_off,
+    mat33,
+    real,
+    step_of,
+    upload,
+    vec2,
+    vec3,
+)
 from .base import ElementTerm
 
 wp.set_module_options(MODULE_OPTIONS)
@@ -80,7 +94,7 @@ def orientation_jacobians(nodes: Nodes, rods: Rods, s: int, q: quat):
 @wp.func
 def _strains(nodes: Nodes, rods: Rods, s: int):
     """Stretch and shear with their damping, the chord's direction in the frame, and the slope of the damped strains."""
-    rate = rods.damping[s] / nodes.step[0].duration
+    rate = rods.damping[s] / step_of(nodes, rods.nodes[s][0]).duration
     strain = wp.length(_chord(nodes.x, rods, s)) / rods.length[s] - ONE
     before = wp.quat_rotate_inv(rods.orientation[s], rods.tangent[s])
     now = wp.quat_rotate_inv(_exponential(_turn(nodes, rods, s)), before)
@@ -106,31 +120,40 @@ def _derivatives(nodes: Nodes, rods: Rods, s: int):
 @wp.kernel
 def _begin(nodes: Nodes, rods: Rods):
     s = wp.tid()
+    if is_off(nodes, rods.nodes[s][0]):
+        return
     chord = _chord(nodes.start, rods, s)
     rods.tangent[s] = wp.normalize(chord)
     rods.strain[s] = wp.length(chord) / rods.length[s] - ONE
 
 
-@wp.kernel
-def _energy(nodes: Nodes, rods: Rods):
-    s = wp.tid()
-    if nodes.held[rods.nodes[s][2]] != 0:
-        return
+@wp.func
+def _add_energy(nodes: Nodes, rods: Rods, s: int):
     stretch, shear, _direction, gain = _strains(nodes, rods, s)
     density = wp.dot(rods.stiffness[s], vec2(stretch * stretch, wp.length_sq(shear)))
-    wp.atomic_add(nodes.energy, 0, HALF * rods.length[s] * density / gain)
+    add_energy(nodes, rods.nodes[s][0], HALF * rods.length[s] * density / gain)
+
+
+@wp.kernel
+def _energy(nodes: Nodes, rods: Rods):
+    turn = rods.nodes[wp.tid()][2]
+    if not is_off(nodes, turn) and nodes.held[turn] == 0:
+        _add_energy(nodes, rods, wp.tid())
 
 
 @wp.kernel
 def _linearise(nodes: Nodes, rods: Rods, slots: wp.array3d[int], blocks: wp.array[mat33]):
     s = wp.tid()
     own = rods.nodes[s]
-    if nodes.held[own[2]] != 0:
+    if is_off(nodes, own[2]) or nodes.held[own[2]] != 0:
         return
+    _add_energy(nodes, rods, s)
     force, hessian, moment, turn_hessian = _derivatives(nodes, rods, s)
     wp.atomic_sub(nodes.gradient, own[0], force)
     wp.atomic_add(nodes.gradient, own[1], force)
     wp.atomic_add(nodes.gradient, own[2], moment)
+    if step_of(nodes, own[2]).fresh == 0:
+        return
     wp.atomic_add(blocks, own[0], hessian)
     wp.atomic_add(blocks, own[1], hessian)
     wp.atomic_sub(blocks, wp.max(slots[s, 0, 1], slots[s, 1, 0]), hessian)
@@ -142,7 +165,7 @@ def _local(nodes: Nodes, rods: Rods, corners: wp.array[int]):
     s = corners[wp.tid()] // 3
     k = corners[wp.tid()] % 3
     node = rods.nodes[s][k]
-    if nodes.held[node] != 0:
+    if is_off(nodes, node) or nodes.held[node] != 0:
         return
     force, hessian, moment, turn_hessian = _derivatives(nodes, rods, s)
     wp.atomic_add(nodes.gradient, node, wp.where(k == 2, moment, real(2 * k - 1) * force))
@@ -153,53 +176,45 @@ def _local(nodes: Nodes, rods: Rods, corners: wp.array[int]):
 def _second_order(nodes: Nodes, rods: Rods):
     """The tension that a straight move causes by swinging a segment."""
     s = wp.tid()
+    if is_off(nodes, rods.nodes[s][0]):
+        return
     chord = _chord(nodes.x, rods, s)
     tangent = wp.normalize(chord)
     growth = wp.length_sq(wp.cross(tangent, _chord(nodes.direction, rods, s))) / (TWO * wp.length(chord) + TINY)
-    force = (ONE + rods.damping[s] / nodes.step[0].duration) * rods.stiffness[s][0] * growth / rods.length[s] * tangent
+    force = (
+        (ONE + rods.damping[s] / step_of(nodes, rods.nodes[s][0]).duration)
+        * rods.stiffness[s][0]
+        * growth
+        / rods.length[s]
+        * tangent
+    )
     wp.atomic_sub(nodes.gradient, rods.nodes[s][0], force)
     wp.atomic_add(nodes.gradient, rods.nodes[s][1], force)
 
 
 @wp.kernel
 def _finish(nodes: Nodes, rods: Rods):
-    rods.orientation[wp.tid()] = orientation(nodes, rods, wp.tid())
+    if not is_off(nodes, rods.nodes[wp.tid()][0]):
+        rods.orientation[wp.tid()] = orientation(nodes, rods, wp.tid())
 
 
 class Segments(ElementTerm):
     kernels = (_begin, _energy, _linearise, _local)
     second_order = _second_order
 
-    def __init__(self, nodes: Any, layout: Layout, blocks: Blocks, colours: Colouring) -> None:
-        device, chains = nodes.x.device, layout.chains.values()
+    def __init__(self, nodes: Any, roster: Roster, blocks: Blocks, colours: Colouring) -> None:
+        device, chains = nodes.x.device, [m.body.chain for m in roster.members if m.body.chain is not None]
         counts = [len(chain.segments) for chain in chains]
-        self._layout = layout
         rods = self.rods = Rods()
-        rods.nodes = upload(layout.segments, wp.vec3i, device)
+        rods.nodes = upload(roster.segments, wp.vec3i, device)
         rods.length = upload(np.concatenate([chain.lengths for chain in chains]), real, device)
         rods.arm = upload(np.repeat([chain.arm for chain in chains], counts), real, device)
         rods.stiffness = upload(np.concatenate([chain.stiffness for chain in chains]), vec2, device)
         rods.damping = upload(np.repeat([chain.cable.material.damping for chain in chains], counts), real, device)
         rods.tangent = wp.zeros(sum(counts), dtype=vec3, device=device)
         rods.strain = wp.zeros(sum(counts), dtype=real, device=device)
-        given = np.concatenate([chain.cable.frames()[chain.parents] for chain in chains])
-        rods.orientation = upload(self._aligned(slice(None), given, layout.points), quat, device)
-        super().__init__(nodes, rods, layout.segments, blocks, colours)
+        rods.orientation = wp.zeros(sum(counts), dtype=quat, device=device)
+        super().__init__(nodes, rods, roster.segments, blocks, colours)
 
     def finish_step(self) -> None:
         self._launch(_finish)
-
-    def orientations(self, asset: int) -> Floats:
-        """Of all the segments of a chain."""
-        return np.array(self.rods.orientation.numpy()[self._layout.segments_of(asset)])
-
-    def orient(self, asset: int, orientations: Floats, points: Floats) -> None:
-        """Give a cable's segments their roll. Their direction is that of `points`, which are all the nodes."""
-        own, every = self._layout.segments_of(asset), np.array(self.rods.orientation.numpy())
-        every[own] = self._aligned(own, orientations[self._layout.chains[asset].parents], points)
-        self.rods.orientation.assign(every)
-
-    def _aligned(self, which: slice, orientations: Floats, points: Floats) -> Floats:
-        ends, given = self._layout.segments[which], Rotation.from_quat(orientations)
-        tangents = geometry.unit(points[ends[:, 1]] - points[ends[:, 0]])
-        return np.asarray((frames.shortest_turn(given.apply([0, 0, 1]), tangents) * given).as_quat())

@@ -4,10 +4,11 @@ from typing import Any
 
 import warp as wp
 
+from ...model.arrays import Ints
+from ..colouring import Colouring
 from ..linear.blocks import Blocks
-from ..state import HALF, MODULE_OPTIONS, Nodes, identity, mat33, real, upload, vec2, vec3
-from ..sweeps import Colouring
-from ..ties import Ties
+from ..roster import Roster
+from ..state import HALF, MODULE_OPTIONS, Nodes, add_energy, identity, is_off, mat33, real, step_of, upload, vec2, vec3
 from .base import ElementTerm
 
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 3})
@@ -16,6 +17,7 @@ wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 3})
 @wp.struct
 class Gaps:
     nodes: wp.array2d[int]
+    anchor: wp.array[int]  # any one of them
     weights: wp.array2d[real]
     spring: wp.array[vec2]  # stiffness and damping
     start: wp.array[vec3]
@@ -33,31 +35,40 @@ def _gap(data: Gaps, t: int, x: wp.array[vec3]):
 @wp.func
 def _derivatives(nodes: Nodes, data: Gaps, t: int):
     gap = _gap(data, t, nodes.x)
-    viscous = data.spring[t][1] / nodes.step[0].duration
+    viscous = data.spring[t][1] / step_of(nodes, data.anchor[t]).duration
     return data.spring[t][0] * gap + viscous * (gap - data.start[t]), (data.spring[t][0] + viscous) * identity()
 
 
 @wp.kernel
 def _begin(nodes: Nodes, data: Gaps):
-    data.start[wp.tid()] = _gap(data, wp.tid(), nodes.start)
+    if not is_off(nodes, data.anchor[wp.tid()]):
+        data.start[wp.tid()] = _gap(data, wp.tid(), nodes.start)
+
+
+@wp.func
+def _add_energy(nodes: Nodes, data: Gaps, t: int):
+    gap = _gap(data, t, nodes.x)
+    squares = vec2(wp.length_sq(gap), wp.length_sq(gap - data.start[t]) / step_of(nodes, data.anchor[t]).duration)
+    add_energy(nodes, data.anchor[t], HALF * wp.dot(data.spring[t], squares))
 
 
 @wp.kernel
 def _energy(nodes: Nodes, data: Gaps):
-    t = wp.tid()
-    gap = _gap(data, t, nodes.x)
-    squares = vec2(wp.length_sq(gap), wp.length_sq(gap - data.start[t]) / nodes.step[0].duration)
-    wp.atomic_add(nodes.energy, 0, HALF * wp.dot(data.spring[t], squares))
+    if not is_off(nodes, data.anchor[wp.tid()]):
+        _add_energy(nodes, data, wp.tid())
 
 
 @wp.kernel
 def _linearise(nodes: Nodes, data: Gaps, slots: wp.array3d[int], blocks: wp.array[mat33]):
     t = wp.tid()
+    if is_off(nodes, data.anchor[t]):
+        return
+    _add_energy(nodes, data, t)
     force, hessian = _derivatives(nodes, data, t)
     for i in range(8):
         if data.nodes[t, i] >= 0:
             wp.atomic_add(nodes.gradient, data.nodes[t, i], data.weights[t, i] * force)
-            for j in range(8):
+            for j in range(8 * step_of(nodes, data.anchor[t]).fresh):
                 if slots[t, i, j] >= 0:
                     wp.atomic_add(blocks, slots[t, i, j], data.weights[t, i] * data.weights[t, j] * hessian)
 
@@ -66,6 +77,8 @@ def _linearise(nodes: Nodes, data: Gaps, slots: wp.array3d[int], blocks: wp.arra
 def _local(nodes: Nodes, data: Gaps, corners: wp.array[int]):
     t = corners[wp.tid()] // 8
     k = corners[wp.tid()] % 8
+    if is_off(nodes, data.anchor[t]):
+        return
     force, hessian = _derivatives(nodes, data, t)
     wp.atomic_add(nodes.gradient, data.nodes[t, k], data.weights[t, k] * force)
     wp.atomic_add(nodes.local, data.nodes[t, k], data.weights[t, k] * data.weights[t, k] * hessian)
@@ -74,11 +87,12 @@ def _local(nodes: Nodes, data: Gaps, corners: wp.array[int]):
 class Springs(ElementTerm):
     kernels = (_begin, _energy, _linearise, _local)
 
-    def __init__(self, nodes: Any, ties: Ties, blocks: Blocks, colours: Colouring) -> None:
+    def __init__(self, nodes: Any, roster: Roster, stencil: Ints, blocks: Blocks, colours: Colouring) -> None:
         device = nodes.x.device
         data = Gaps()
-        data.nodes = upload(ties.nodes, int, device)
-        data.weights = upload(ties.weights, real, device)
-        data.spring = upload(ties.springs, vec2, device)
-        data.start = wp.zeros(len(ties.nodes), dtype=vec3, device=device)
-        super().__init__(nodes, data, ties.nodes, blocks, colours)
+        data.nodes = upload(stencil, int, device)
+        data.anchor = upload(stencil.max(axis=1), int, device)
+        data.weights = upload(roster.joined(lambda layout: layout.ties.weights), real, device)
+        data.spring = upload(roster.joined(lambda layout: layout.ties.springs), vec2, device)
+        data.start = wp.zeros(len(stencil), dtype=vec3, device=device)
+        super().__init__(nodes, data, stencil, blocks, colours)

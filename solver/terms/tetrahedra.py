@@ -14,9 +14,24 @@ import warp as wp
 
 from ...model.arrays import Ints
 from ...model.volume import Volume
+from ..colouring import Colouring
 from ..linear.blocks import Blocks
-from ..state import HALF, MODULE_OPTIONS, ONE, TWO, ZERO, Nodes, identity, mat33, real, upload, vec3
-from ..sweeps import Colouring
+from ..state import (
+    HALF,
+    MODULE_OPTIONS,
+    ONE,
+    TWO,
+    ZERO,
+    Nodes,
+    add_energy,
+    identity,
+    is_off,
+    mat33,
+    real,
+    step_of,
+    upload,
+    vec3,
+)
 from .base import ElementTerm
 
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 3})
@@ -94,7 +109,7 @@ def _derivatives(nodes: Nodes, data: Elements, t: int):
     """The first Piola stress and its tangent, both times the rest volume."""
     mu = data.volume[t] * data.law[t][0]
     lam = data.volume[t] * data.law[t][1]
-    rate = data.law[t][2] / nodes.step[0].duration
+    rate = data.law[t][2] / step_of(nodes, data.corners[t][0]).duration
     f = _deformation(data, t, nodes.x)
     ratio = wp.determinant(f)
     u, s, v = wp.svd3(f)
@@ -134,23 +149,26 @@ def _block(tangent: Tangent, first: vec3, second: vec3):
 
 
 @wp.func
-def _is_held(nodes: Nodes, c: wp.vec4i):
-    return nodes.held[c[0]] + nodes.held[c[1]] + nodes.held[c[2]] + nodes.held[c[3]] == 4
+def _is_idle(nodes: Nodes, c: wp.vec4i):
+    return is_off(nodes, c[0]) or nodes.held[c[0]] + nodes.held[c[1]] + nodes.held[c[2]] + nodes.held[c[3]] == 4
 
 
 @wp.kernel
 def _begin(nodes: Nodes, data: Elements):
-    data.start[wp.tid()] = _deformation(data, wp.tid(), nodes.start)
-
-
-@wp.kernel
-def _energy(nodes: Nodes, data: Elements):
     t = wp.tid()
-    if _is_held(nodes, data.corners[t]):
+    if is_off(nodes, data.corners[t][0]):
         return
+    data.start[t] = _deformation(data, t, nodes.start)
+    if step_of(nodes, data.corners[t][0]).hinted != 0:
+        # Viscosity would hold a volume that is inside out in that shape.
+        data.start[t] = _deformation(data, t, nodes.hint)
+
+
+@wp.func
+def _add_energy(nodes: Nodes, data: Elements, t: int):
     mu = data.law[t][0]
     lam = data.law[t][1]
-    rate = data.law[t][2] / nodes.step[0].duration
+    rate = data.law[t][2] / step_of(nodes, data.corners[t][0]).duration
     f = _deformation(data, t, nodes.x)
     ratio = wp.determinant(f)
     size = wp.ddot(f, f)
@@ -164,18 +182,25 @@ def _energy(nodes: Nodes, data: Elements):
     if ratio <= _ONSET * wp.sqrt(wp.ddot(cofactor, cofactor)):
         _u, s, _v = wp.svd3(f)
         density += mu * _guard(s[2])[0]
-    wp.atomic_add(nodes.energy, 0, data.volume[t] * density)
+    add_energy(nodes, data.corners[t][0], data.volume[t] * density)
+
+
+@wp.kernel
+def _energy(nodes: Nodes, data: Elements):
+    if not _is_idle(nodes, data.corners[wp.tid()]):
+        _add_energy(nodes, data, wp.tid())
 
 
 @wp.kernel
 def _linearise(nodes: Nodes, data: Elements, slots: wp.array3d[int], blocks: wp.array[mat33]):
     t = wp.tid()
-    if _is_held(nodes, data.corners[t]):
+    if _is_idle(nodes, data.corners[t]):
         return
+    _add_energy(nodes, data, t)
     stress, tangent = _derivatives(nodes, data, t)
     for i in range(4):
         wp.atomic_add(nodes.gradient, data.corners[t][i], stress * _slope(data, t, i))
-        for j in range(4):
+        for j in range(4 * step_of(nodes, data.corners[t][0]).fresh):
             if slots[t, i, j] >= 0:
                 wp.atomic_add(blocks, slots[t, i, j], _block(tangent, _slope(data, t, i), _slope(data, t, j)))
 
@@ -184,7 +209,7 @@ def _linearise(nodes: Nodes, data: Elements, slots: wp.array3d[int], blocks: wp.
 def _local(nodes: Nodes, data: Elements, corners: wp.array[int]):
     t = corners[wp.tid()] // 4
     node = data.corners[t][corners[wp.tid()] % 4]
-    if nodes.held[node] != 0:
+    if is_off(nodes, node) or nodes.held[node] != 0:
         return
     slope = _slope(data, t, corners[wp.tid()] % 4)
     stress, tangent = _derivatives(nodes, data, t)
@@ -196,7 +221,9 @@ def _local(nodes: Nodes, data: Elements, corners: wp.array[int]):
 def _second_order(nodes: Nodes, data: Elements):
     """The stress of the swelling that a straight move causes by turning an element."""
     t = wp.tid()
-    gain = data.volume[t] * (ONE + data.law[t][2] / nodes.step[0].duration)
+    if is_off(nodes, data.corners[t][0]):
+        return
+    gain = data.volume[t] * (ONE + data.law[t][2] / step_of(nodes, data.corners[t][0]).duration)
     f = _deformation(data, t, nodes.x)
     move = _deformation(data, t, nodes.direction)
     spin = HALF * (move * wp.transpose(f) - f * wp.transpose(move)) * (real(3.0) / wp.max(wp.ddot(f, f), ONE))
@@ -224,10 +251,3 @@ class Tetrahedra(ElementTerm):
         data.law = upload(np.repeat(laws, [len(volume.tetrahedra) for volume in volumes], axis=0), vec3, device)
         data.start = wp.zeros(len(corners), dtype=mat33, device=device)
         super().__init__(nodes, data, corners, blocks, colours)
-
-    def start_from_rest(self, own: slice) -> None:
-        """Keep viscosity from holding the elements on these nodes in the shape that the step began with."""
-        data = self._arguments[1]
-        first, start = data.corners.numpy()[:, 0], np.array(data.start.numpy())
-        start[(first >= own.start) & (first < own.stop)] = np.eye(3)
-        data.start.assign(start)

@@ -26,6 +26,7 @@ BUCKLING_STRAIN = 0.01
 @wp.struct
 class Law:
     elasticity: mat33
+    compliance: mat33
     to_cone: mat33
     cone: vec2  # the cone is z₀² ≥ cone[0]·z₁² + cone[1]·z₂²
     crushing: real
@@ -50,6 +51,7 @@ def law_of(fabric: Fabric, edge_length: float) -> Any:
     axes[:, 0] *= np.sign(axes[0, 0])
     law = Law()
     law.elasticity = mat33(elasticity)
+    law.compliance = mat33(np.linalg.inv(elasticity))
     law.to_cone = mat33(-axes.T @ elasticity)
     law.cone = vec2(*(signs[1:] / -signs[0]))
     law.crushing = min(warp, weft)

@@ -1,0 +1,361 @@
+"""Every decision in a frame, taken on the device for each world: its step size, line search, convergence and rest.
+
+A world is always at one stage. The stage's work ends with one of these kernels, which sends the world on.
+"""
+
+import warp as wp
+
+from .state import (
+    BLOCKED,
+    CRAMPED,
+    CUSHIONED,
+    ENERGY,
+    EXCESS,
+    FASTEST,
+    FIGURES,
+    HALF,
+    KICK,
+    LONGEST,
+    MODULE_OPTIONS,
+    MOTION,
+    MOVERS,
+    ONE,
+    SLOPE,
+    SURPRISE,
+    TRAVEL,
+    TWO,
+    UNSOLVED,
+    YIELDING,
+    ZERO,
+    Nodes,
+    real,
+)
+
+wp.set_module_options(MODULE_OPTIONS)
+
+DONE, FAILED, NEEDS_ROOM, NEEDS_FACTOR = range(4)
+"""Stages at which a world waits for the host."""
+BEGIN, LINEARISE, SOLVE, SEARCH, SWEEP, PRESS, DETECT, ACCEPT, ABANDON = range(4, 13)
+
+MOST_HALVINGS = 6
+REST_TIME = 0.125
+_EASY = 15
+"""A halved step doubles again after one that took no more iterations than this."""
+_REST_SPEED = wp.constant(real(1e-3))
+"""In sizes of the asset per second."""
+_REST_IMBALANCE = wp.constant(real(1e-3))
+"""In each node's weight."""
+_PAST_PEAK = wp.constant(real(0.9))
+_MOST_ITERATIONS = 70
+_KEEP_CONTACTS_FROM = 8
+"""The iteration from which a trial near the answer keeps its list of contacts."""
+_MOST_RETREATS = 3
+"""In a row: more would hold the trial short of where its contacts learn their load."""
+_MOST_REUSES = 2
+"""Of one Hessian."""
+_LOCAL_EXCESS = wp.constant(real(10.0))
+"""A few nodes may be this many times over the tolerance, if the error of all together is within it."""
+_SHORTEST = wp.constant(real(2.0**-11))
+_FURTHEST = wp.constant(real(8.0))
+"""The shares of a correction that the line search tries."""
+_STALLED = wp.constant(real(1 / 16))
+"""A correction cut to this share has met a kink, such as slack cloth turning taut. A sweep deals with those locally."""
+_RUNAWAY = wp.constant(real(5.0))
+"""A correction this many times longer than the step's first means that the step is lost."""
+
+
+@wp.struct
+class Control:
+    # Set by the host.
+    tolerance: real  # in sizes per second
+    relative: real  # or this share of the nodes' root-mean-square speed, if that is more
+    spare: real  # the least of the assets' masses times the square of their tolerance
+    creep: real  # how much internal damping slows the approach to rest
+    still: real  # a move this small leaves the contacts as they are [m]
+    fps: real
+    settle: int
+    ticks: int  # of the shortest step, in a frame
+    driven: int  # whether pins or colliders move in this frame
+    # Of the run.
+    stage: int
+    done: int  # ticks of this frame
+    halvings: int
+    steps: int
+    iterations: int
+    factorisations: int
+    last_duration: real
+    quiet_time: real
+    peak: real  # of the kinetic energy since the last halt, times two
+    slowing: int
+    residual: real  # the error left in the last step [m/s]
+    drift: real  # how far a node may have moved since contacts were listed [m]
+    calm: int  # whether detection found nothing new in the last step, nor so far in this
+    age: int  # how often the Hessian has been reused, or -1 if it may not be
+    # Of the step.
+    iteration: int
+    leeway: real  # the time that turns the tolerance into a length
+    troubled: int
+    unchecked: int  # iterations since the last detection
+    retreats: int
+    limit: real
+    # Of the iteration.
+    longest: real
+    excess: real  # the greatest ratio of a node's correction to its tolerance
+    looseness: real
+    slope: real
+    before: real
+    lowest: real
+    extending: int
+    met: int
+
+
+@wp.func
+def _clear(nodes: Nodes, w: int):
+    for k in range(FIGURES):
+        nodes.figures[w, k] = ZERO
+
+
+@wp.func
+def _span(c: Control):
+    return 1 << (MOST_HALVINGS - c.halvings)
+
+
+@wp.func
+def _judge(c: Control, clear: bool):
+    if clear and c.met != 0:
+        return ACCEPT
+    return wp.where(c.iteration < _MOST_ITERATIONS, LINEARISE, ABANDON)
+
+
+@wp.kernel
+def select(nodes: Nodes, controls: wp.array[Control], first: int, last: int, any: wp.array[int]):
+    w = wp.tid()
+    on = controls[w].stage >= first and controls[w].stage <= last
+    nodes.on[w] = wp.where(on, 1, 0)
+    if on:
+        any[0] = 1
+
+
+@wp.kernel
+def begin(nodes: Nodes, controls: wp.array[Control]):
+    w = wp.tid()
+    if nodes.on[w] == 0:
+        return
+    c = controls[w]
+    step = nodes.step[w]
+    step.duration = real(_span(c)) / (real(c.ticks) * c.fps)
+    step.progress = real(c.done + _span(c)) / real(c.ticks)
+    ratio = ZERO
+    if c.settle == 0 and c.last_duration > ZERO:
+        ratio = step.duration / c.last_duration
+    lever = step.duration * (ONE + ratio) / (ONE + TWO * ratio)
+    step.fresh = wp.where(c.age >= 0 and c.age < _MOST_REUSES and lever == step.lever and c.driven == 0, 0, 1)
+    step.lever = lever
+    step.memory = ratio * ratio / (ONE + TWO * ratio)
+    step.keep = 0
+    step.halt = c.slowing * (1 - c.driven)
+    # A step that was halved may leave more error for its length, but less in all.
+    c.leeway = step.duration * wp.pow(TWO, HALF * real(c.halvings))
+    c.iteration = 0
+    c.troubled = 0
+    c.unchecked = 0
+    c.retreats = 0
+    c.met = 0
+    c.stage = wp.where(c.calm != 0 and c.driven == 0, LINEARISE, DETECT)
+    _clear(nodes, w)
+    nodes.step[w] = step
+    controls[w] = c
+
+
+@wp.kernel
+def after_linearise(nodes: Nodes, controls: wp.array[Control]):
+    w = wp.tid()
+    if nodes.on[w] == 0:
+        return
+    c = controls[w]
+    c.iteration += 1
+    c.iterations += 1
+    c.factorisations += nodes.step[w].fresh
+    c.age = wp.where(nodes.step[w].fresh != 0, 0, c.age + 1)
+    c.before = nodes.figures[w, ENERGY]
+    c.stage = wp.where(nodes.figures[w, UNSOLVED] == ONE, NEEDS_FACTOR, SOLVE)
+    controls[w] = c
+
+
+@wp.kernel
+def after_solve(nodes: Nodes, controls: wp.array[Control]):
+    w = wp.tid()
+    if nodes.on[w] == 0:
+        return
+    c = controls[w]
+    step = nodes.step[w]
+    speed = wp.sqrt(nodes.figures[w, TRAVEL] / wp.max(nodes.figures[w, MOVERS], ONE)) / step.duration
+    c.looseness = wp.max(c.relative * speed / c.tolerance, ONE)
+    excess = nodes.figures[w, EXCESS] / (c.tolerance * c.leeway)
+    c.excess = excess / c.looseness
+    c.longest = nodes.figures[w, LONGEST]
+    c.slope = nodes.figures[w, SLOPE]
+    if c.iteration == 1:
+        c.limit = _RUNAWAY * wp.max(excess, real(100.0))
+    sound = excess < c.limit and wp.isfinite(c.slope) and nodes.figures[w, UNSOLVED] == ZERO
+    c.stage = wp.where(sound, SEARCH, ABANDON)
+    c.extending = 0
+    step.share = ONE
+    _clear(nodes, w)
+    nodes.step[w] = step
+    controls[w] = c
+
+
+@wp.kernel
+def after_search(nodes: Nodes, controls: wp.array[Control]):
+    """Find a share of the correction at which the energy does not rise."""
+    w = wp.tid()
+    if nodes.on[w] == 0:
+        return
+    c = controls[w]
+    step = nodes.step[w]
+    energy = nodes.figures[w, ENERGY]
+    found = True
+    if c.extending != 0 and not energy < c.lowest:
+        step.share *= HALF
+    elif c.extending == 0 and step.share > ZERO and not energy <= c.before + real(1e-13) * wp.abs(c.before):
+        step.share = wp.where(step.share > _SHORTEST, HALF * step.share, ZERO)
+        found = False
+    else:
+        c.lowest = energy
+        # The Hessian leaves out negative curvature, so where cloth buckles the correction falls short.
+        if step.share >= ONE and step.share < _FURTHEST and energy - c.before < real(0.7) * step.share * c.slope:
+            step.share *= TWO
+            c.extending = 1
+            found = False
+    if found:
+        c.stage = wp.where(step.share <= _STALLED, SWEEP, PRESS)
+        step.stiffen = wp.where(step.share >= ONE, 1, 0)
+        # Friction's loads trail the normal forces ever more slowly, so that the two cannot chase each other.
+        step.gain = wp.min(HALF, real(5.0) / real(c.iteration))
+    nodes.figures[w, ENERGY] = ZERO
+    nodes.step[w] = step
+    controls[w] = c
+
+
+@wp.kernel
+def after_sweep(nodes: Nodes, controls: wp.array[Control]):
+    w = wp.tid()
+    if nodes.on[w] == 0:
+        return
+    c = controls[w]
+    step = nodes.step[w]
+    if nodes.figures[w, ENERGY] <= c.lowest:
+        step.share = -ONE
+    c.stage = PRESS
+    nodes.step[w] = step
+    controls[w] = c
+
+
+@wp.kernel
+def after_press(nodes: Nodes, controls: wp.array[Control]):
+    w = wp.tid()
+    if nodes.on[w] == 0:
+        return
+    c = controls[w]
+    step = nodes.step[w]
+    firm = nodes.figures[w, YIELDING] == ZERO
+    near = firm and c.excess <= _LOCAL_EXCESS
+    # The energy left to gain is half the slope. It bounds the mass-weighted mean square of the error in velocity.
+    room = c.looseness * c.leeway / step.lever
+    c.met = wp.where(near and (c.excess <= ONE or -c.slope <= c.spare * room * room), 1, 0)
+    # Close to the answer, contacts that are listed anew each time can swap back and forth for ever.
+    c.drift += wp.abs(step.share) * c.longest
+    step.keep = wp.where(near and (c.iteration >= _KEEP_CONTACTS_FROM or c.drift < c.still), 1, 0)
+    # Only on the last creep to rest is a Hessian still good a step later.
+    step.fresh = 1
+    if not firm or c.iteration > 1 or step.share < ONE or c.excess > ONE:
+        c.age = -1
+    c.stage = DETECT
+    if c.calm != 0 and firm and c.met == 0 and c.iteration < _KEEP_CONTACTS_FROM:
+        # While nothing new is being touched, one look along the whole way will do.
+        c.unchecked += 1
+        c.stage = LINEARISE
+    _clear(nodes, w)
+    nodes.step[w] = step
+    controls[w] = c
+
+
+@wp.kernel
+def after_detect(nodes: Nodes, controls: wp.array[Control]):
+    w = wp.tid()
+    if nodes.on[w] == 0:
+        return
+    c = controls[w]
+    step = nodes.step[w]
+    clear = ONE - nodes.figures[w, BLOCKED]
+    step.follow = wp.where(clear == ONE, ONE, HALF * clear)
+    c.retreats = wp.where(clear < HALF, c.retreats + 1, 0)
+    # Far beyond a collision, the trial gathers contacts that contradict each other.
+    step.retreat = wp.where(c.retreats > 0 and c.retreats <= _MOST_RETREATS, 1, 0)
+    if step.keep == 0 or clear < ONE:
+        c.drift = ZERO
+    surprised = nodes.figures[w, SURPRISE] > ZERO
+    if surprised or clear < ONE:
+        c.calm = 0
+        c.troubled = 1
+        c.age = -1
+        step.fresh = 1
+    c.stage = _judge(c, clear == ONE and not (surprised and c.unchecked > 0))
+    c.unchecked = 0
+    if nodes.figures[w, CRAMPED] > ZERO:
+        c.stage = ABANDON
+    else:
+        _clear(nodes, w)
+    nodes.step[w] = step
+    controls[w] = c
+
+
+@wp.kernel
+def after_accept(nodes: Nodes, controls: wp.array[Control]):
+    w = wp.tid()
+    if nodes.on[w] == 0:
+        return
+    c = controls[w]
+    step = nodes.step[w]
+    # At rest means slow, with no force left to speed it up, and no creep hidden by internal damping.
+    slow = c.creep * wp.max(nodes.figures[w, FASTEST], c.excess * c.looseness * c.tolerance) < _REST_SPEED
+    weight = wp.max(wp.length(step.gravity), real(1e-4))
+    balanced = nodes.figures[w, KICK] < _REST_IMBALANCE * weight * step.duration
+    c.quiet_time = wp.where(slow and balanced, c.quiet_time + step.duration, ZERO)
+    # Kinetic damping: a swing towards rest is stopped just after it has passed through its balance.
+    c.slowing = wp.where(c.settle != 0 and nodes.figures[w, MOTION] < _PAST_PEAK * c.peak, 1, 0)
+    # So is whatever motion a drive leaves behind.
+    c.slowing |= c.settle * c.driven
+    c.peak = wp.where(c.slowing != 0, ZERO, wp.max(c.peak, nodes.figures[w, MOTION]))
+    c.residual = c.longest / step.duration
+    c.last_duration = step.duration
+    c.calm = 1 - c.troubled
+    if nodes.figures[w, CUSHIONED] > ZERO:
+        c.drift = c.still
+    c.steps += 1
+    c.done += _span(c)
+    if c.halvings > 0 and c.done % (2 * _span(c)) == 0 and c.iteration <= _EASY:
+        c.halvings -= 1
+    c.stage = wp.where(c.done < c.ticks, BEGIN, DONE)
+    step.hinted = 0
+    nodes.step[w] = step
+    controls[w] = c
+
+
+@wp.kernel
+def after_abandon(nodes: Nodes, controls: wp.array[Control]):
+    w = wp.tid()
+    if nodes.on[w] == 0:
+        return
+    c = controls[w]
+    c.calm = 0
+    c.age = -1
+    if nodes.figures[w, CRAMPED] == ONE:
+        c.stage = NEEDS_ROOM
+    elif c.halvings < MOST_HALVINGS:
+        c.halvings += 1
+        c.stage = BEGIN
+    else:
+        c.stage = FAILED
+    controls[w] = c

@@ -1,0 +1,132 @@
+"""Worlds that share their arrays and step in one launch, each by its own decisions."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from ..model.scene import Scene
+from . import control
+from .control import Control
+from .energies import Energies
+from .frame import Frame, LinearSolver
+from .layout import Layout
+from .linear.direct import DirectSolver
+from .linear.iterative import IterativeSolver
+from .roster import Roster
+from .state import FIGURES, Nodes, zeroed
+
+_STILL = 0.05
+"""In clearances."""
+
+
+@dataclass(frozen=True)
+class Quality:
+    tolerance: float
+    """The error that a step may leave, in sizes of the asset per second."""
+    settling_step: float
+    moving_step: float
+    settling_share: float
+    """A step towards rest may also leave this share of the present speed as its error."""
+    moving_share: float
+    """And a step that follows motion, this share."""
+    preview: bool = False
+    """The tolerance is too loose to vouch for."""
+
+
+class Ensemble:
+    def __init__(self, scenes: Sequence[Scene], quality: Quality, device: Any, *, iterative: bool) -> None:
+        self.quality, self._device = quality, device
+        self.roster = Roster([Layout(scene) for scene in scenes])
+        self.nodes = _nodes_of(self.roster, device)
+        self.energies = Energies(self.nodes, self.roster)
+        self.linear: LinearSolver = (
+            IterativeSolver(self.nodes, self.roster, self.energies.blocks, self.energies.colouring)
+            if iterative
+            else DirectSolver(self.nodes, self.roster, self.energies.blocks)
+        )
+        self._controls = wp.zeros(len(scenes), dtype=Control, device=device)
+        self.controls = np.array(self._controls.numpy())
+        """The host's copy, which goes to the device before each launch and comes back after it."""
+        for row, scene in zip(self.controls, scenes, strict=True):
+            _set_up(row, scene, quality)
+        self.frame = Frame(self.nodes, self._controls, self.energies, self.linear)
+        self._graph: Any = None
+
+    def send(self) -> None:
+        if self._graph is None:
+            with wp.ScopedCapture(device=self._device, force_module_load=False) as capture:
+                self.frame.run()
+            self._graph = capture.graph
+        self._controls.assign(self.controls)
+
+    def launch(self) -> None:
+        wp.capture_launch(self._graph)
+
+    def receive(self) -> bool:
+        """Give the worlds that wait what they need. True if there were any, which then need another launch."""
+        self.controls[...] = self._controls.numpy()
+        stages, contact = self.controls["stage"], self.energies.contact
+        for world in np.flatnonzero(stages == control.NEEDS_FACTOR):
+            self.linear.serve(int(world), contact.contacts)
+            stages[world] = control.SOLVE
+        if len(cramped := np.flatnonzero(stages == control.NEEDS_ROOM)):
+            contact.make_room(cramped)
+            stages[cramped], self._graph = control.BEGIN, None
+        return bool((stages >= control.BEGIN).any())
+
+
+def advance(ensembles: Sequence[Ensemble]) -> None:
+    """End the frame that some of their worlds have begun. Each ensemble gets a thread."""
+    # Warp records one CPU graph at a time, from any thread, so threads do nothing but replay.
+    while ensembles:
+        for ensemble in ensembles:
+            ensemble.send()
+        if len(ensembles) == 1:
+            ensembles[0].launch()
+        else:
+            with ThreadPoolExecutor(len(ensembles)) as pool:
+                list(pool.map(Ensemble.launch, ensembles))
+        ensembles = [ensemble for ensemble in ensembles if ensemble.receive()]
+
+
+def _set_up(row: Any, scene: Scene, quality: Quality) -> None:
+    longest = quality.settling_step if scene.settle else quality.moving_step
+    row["tolerance"], row["fps"], row["settle"] = quality.tolerance, scene.fps, scene.settle
+    row["relative"] = quality.settling_share if scene.settle else quality.moving_share
+    row["spare"] = min(asset.mass * (quality.tolerance * asset.size) ** 2 for asset in scene.assets)
+    row["still"] = _STILL * min(asset.clearance for asset in scene.assets)
+    row["creep"] = 1 + scene.fps * max(asset.material.damping for asset in scene.assets)
+    row["ticks"] = math.ceil(1 / (scene.fps * longest) - 1e-9) << control.MOST_HALVINGS
+
+
+def _nodes_of(roster: Roster, device: Any) -> Any:
+    count, worlds = len(roster.points), len(roster.layouts)
+    nodes = zeroed(Nodes, count, device, step=worlds, on=worlds, figures=(worlds, FIGURES))
+    mass, spin_up, is_turn = (
+        roster.per_node(lambda member: member.body.mass),
+        np.zeros(count),
+        np.zeros(count, np.int32),
+    )
+    for member in roster.members:
+        if (chain := member.body.chain) is not None:
+            turns = roster.segments[member.segments, 2]
+            mass[turns], is_turn[turns] = chain.turn_masses, 1
+            if (torques := chain.cable.torques) is not None:
+                spin_up[turns[: len(torques)]] = torques / (chain.arm * mass[turns[: len(torques)]])
+    steps = np.array(nodes.step.numpy())
+    steps["gravity"] = [layout.scene.gravity for layout in roster.layouts]
+    steps["wind"] = [layout.scene.wind for layout in roster.layouts]
+    nodes.step.assign(steps)
+    nodes.world.assign(roster.world.astype(np.int32))
+    nodes.mass.assign(mass)
+    nodes.size.assign(roster.per_node(lambda member: member.asset.size, 1.0))
+    nodes.spin_up.assign(spin_up)
+    nodes.is_turn.assign(is_turn)
+    for positions in (nodes.start, nodes.x):
+        positions.assign(roster.points)
+    return nodes
