@@ -44,6 +44,7 @@ with open("played.json", "w") as file:
 """
 
 
+@pytest.mark.slow
 def test_300_frames_play_from_a_moved_folder_in_a_blender_without_the_add_on(bpy, studio, tmp_path):
     obj = studio.sheet(height=1, cells=2, pins=(0, 2))
     studio.slide(obj, (3, 0, 0), 300)
@@ -235,6 +236,7 @@ def test_a_bake_ends_once_all_its_objects_are_gone(bpy, under_way):
         under_way.job.conclude(bpy.context)
 
 
+@pytest.mark.slow
 def test_loading_another_file_ends_the_bake(bpy, studio, under_way):
     from drapelab.addon import activity
 

@@ -180,6 +180,7 @@ def test_edits_go_into_the_imported_prim(bpy, marked, tmp_path):
     assert f"{piece.prim_path}.primvars:wear" in everything(out)
 
 
+@pytest.mark.slow
 def test_files_in_other_units_copies_and_new_assets_share_one_export(
     bpy, studio, select, marked, asset_of, complaints, tmp_path
 ):
