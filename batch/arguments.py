@@ -207,6 +207,9 @@ def _outputs(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("more results").add_argument
     add("--animation", action="store_true", help="also write every frame, as animation.usdc")
     add("--export", metavar="ENGINES", help="also export the draped file: newton,isaaclab,omniphysics,mujoco or all")
+    add("--render", action="store_true", help="also render each result with its own look, in Cycles; needs Blender")
+    add("--gif", action="store_true", help="also render how it got there, as a small film; needs Blender")
+    add("--baseline", type=_path, metavar="OLD_REPORT", help="flag what has drifted since this drop_test.json")
 
 
 def _batch(command: argparse.ArgumentParser) -> None:

@@ -106,6 +106,12 @@ class Request:
     pieces: int | None = None
     animation: bool = False
     exports: tuple[str, ...] = ()
+    renders: tuple[str, ...] = ()
+    """The suffixes of the pictures to render: `.jpg`, `.gif`."""
+
+    @property
+    def needs_frames(self) -> bool:
+        return self.animation or ".gif" in self.renders
 
 
 def cases(scenarios: Sequence[str], sweeps: Sequence[tuple[str, float | str, bool]] = ()) -> list[Case]:

@@ -10,7 +10,7 @@ from .cases import Case, Request
 from .crew import Crew
 from .runner import Runner, Settings
 from .store import Claim
-from .testing import Run, outputs_of
+from .testing import Run, baseline_of, outputs_of
 
 _PIECES = (
     ("silk_napkin", "napkin", "silk", 1),
@@ -23,7 +23,7 @@ _PIECES = (
 
 
 def demo(args: argparse.Namespace) -> int:
-    request = Request(**outputs_of(args))
+    request, old = Request(**outputs_of(args)), baseline_of(args)
     runner = Runner(Settings.of(args), elsewhere=bool(args.scheduler))
     # Blender's cloth is for cloth alone.
     pieces = [piece for piece in _PIECES if args.engine != "blender" or presets.item(piece[1]).kind == "cloth"]
@@ -33,4 +33,5 @@ def demo(args: argparse.Namespace) -> int:
             vertices = None if share is None else max(round(share * args.vertices), min(args.vertices, FEWEST_VERTICES))
             write_preset(item, path, material=presets.material(material), vertices=vertices, seed=args.seed)
         console.say(f"Made {console.count(len(paths), 'piece')} in {args.out / 'assets'}.")
-        return Run(inputs.plan(paths, args.out), [Case()], request, runner, crew, claim, resume=args.resume).run()
+        sources = inputs.plan(paths, args.out)
+        return Run(sources, [Case()], request, runner, crew, claim, resume=args.resume, old=old).run()

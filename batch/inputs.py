@@ -15,7 +15,9 @@ DRAPED = "draped.usdc"
 ANIMATION = "animation.usdc"
 OUTDATED = "draped.usdc.old"
 """An earlier run's draped file, until this run has written one."""
-SUMMARIES = (REPORT,)
+PAGE, CSV, JUNIT = "report.html", "results.csv", "junit.xml"
+RENDERS = "renders"
+SUMMARIES = (REPORT, PAGE, CSV, JUNIT)
 """At the top of `--out`. A run removes them as it starts."""
 RESULTS = (*SUMMARIES, DRAPED, ANIMATION, OUTDATED)
 

@@ -19,7 +19,7 @@ from .reading import Reading, Survey
 from .report import Record
 from .runner import Runner
 from .store import Store, digest
-from .task import Tested
+from .task import Task, Tested
 from .writing import Ended, Written
 
 
@@ -123,7 +123,7 @@ class Job:
         """Write the pieces that have ended, in this process, when the run stops before the others have."""
         if self.is_over or not (self.pieces or self.error):
             return
-        if self._waiting:
+        if self._waiting or (self._ended and self.run.request.renders):
             self.exit_status = status.INTERRUPTED
         if self._ended:
             pool, errand = InlinePool(), self._writing()
@@ -149,7 +149,7 @@ class Job:
             key = self._key(task.animation, task.fingerprint())
             if self.run.resume and (results := self.run.store.load(slot, key)):
                 self.resumed += len(indices)
-                self._keep(indices, slot, key, results)
+                self._keep(indices, slot, key, task, results)
             else:
                 label = read.records[indices[0]]["name"] if len(indices) == 1 else self.source.path.name
                 self.run.crew.add(Errand.simulating(task, label, partial(self._on_result, indices, slot, key)))
@@ -160,7 +160,8 @@ class Job:
             for index in indices:
                 self._fail_piece(index, errand.error)
         else:
-            self._keep(indices, slot, key, errand.result)
+            assert errand.task
+            self._keep(indices, slot, key, errand.task, errand.result)
             try:
                 self.run.store.save(slot, key, errand.result)
             except InputError as fault:
@@ -170,13 +171,14 @@ class Job:
                 raise
         self._advance()
 
-    def _keep(self, indices: tuple[int, ...], slot: str, key: str, results: list[Tested]) -> None:
+    def _keep(self, indices: tuple[int, ...], slot: str, key: str, task: Task, results: list[Tested]) -> None:
         assert self._reading
         records = tuple(
             self._record(index, tested.record, status.PASSED if tested.record["passed"] else status.FAILED)
             for index, tested in zip(indices, results, strict=True)
         )
-        self._ended[indices[0]] = Ended(slot, key, tuple(self._reading.pieces[index] for index in indices), records)
+        pieces = tuple(self._reading.pieces[index] for index in indices)
+        self._ended[indices[0]] = Ended(slot, key, pieces, records, task)
         self._note_device(records[0])
 
     def _note_device(self, record: Record) -> None:
@@ -208,7 +210,8 @@ class Job:
     def _writing(self) -> Errand:
         assert self._reading
         ended, run = [self._ended[index] for index in sorted(self._ended)], self.run
-        request = dataclasses.replace(run.request, exports=()) if self._waiting else run.request
+        hurried = self.exit_status == status.INTERRUPTED
+        request = dataclasses.replace(run.request, exports=(), renders=()) if hurried else run.request
         arguments = self._reading.document, ended, request, run.runner.settings.preview, run.store, self.folder
         return Errand(function=writing.write, args=arguments, label=f"writing {self.folder}", done=self._on_written)
 
@@ -218,16 +221,20 @@ class Job:
             return self._close()
         written = self.written = errand.result
         self.notes += written.notes
+        for each in self._ended.values():
+            for record in each.records:
+                record |= written.pictured.get(each.slot, {})
         for error in written.errors:
             self.fail(InputError(error))
         # With an error in it, the receipt only says which files to put away, and --resume tries again.
-        is_whole = not (self._waiting or self.error or any(piece["error"] for piece in self.pieces))
+        is_cut_short = self.exit_status == status.INTERRUPTED
+        is_whole = not (is_cut_short or self.error or any(piece["error"] for piece in self.pieces))
         receipt = {"key": self._receipt_key() if is_whole else None, "pieces": self.pieces, "left_out": self.left_out}
         with self._guarded():
             self.run.store.save_receipt(self.folder, dataclasses.asdict(written) | receipt | {"notes": self.notes})
         with suppress(OSError):
             (self.folder / OUTDATED).unlink()
-        written.sizes = {}
+        written.sizes, written.pictured = {}, {}
         self._close()
 
     def _close(self) -> None:

@@ -95,10 +95,10 @@ def read(_: Report, usd: Path, request: Request, case: Case, settings: Settings,
             for index in usable:
                 records[index]["error"] = str(error)
     tasks = tuple(
-        (indices, Task(subject=subject, scenario=case.scenario, settings=settings, animation=request.animation))
+        (indices, Task(subject=subject, scenario=case.scenario, settings=settings, animation=request.needs_frames))
         for indices, subject in subjects
     )
-    if request.animation:
+    if request.needs_frames:
         points = sum(task.vertices for _, task in tasks) * settings.frames
         with about(usd):
             limits.require(points, limits.ANIMATION_POINTS, "points to record", "use fewer --frames or --pieces")

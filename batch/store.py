@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -22,6 +22,7 @@ from .task import Tested
 
 FOLDER = ".drapelab"
 _FORMAT = 1
+_DAMAGED = (OSError, EOFError, ValueError, LookupError, TypeError, NotImplementedError, zipfile.BadZipFile)
 _SCRATCH = re.compile(r"\.partial-[0-9a-f]{12}(\..*)?")
 """The names that `model.atomic.replacing` gives to files that are being written."""
 
@@ -61,8 +62,20 @@ class Store:
                     index, _, name = entry.partition(".")
                     results[int(index)].arrays[name] = saved[entry]
                 return results
-        except (OSError, EOFError, ValueError, LookupError, TypeError, NotImplementedError, zipfile.BadZipFile):
+        except _DAMAGED:
             return None
+
+    def arrays(self, name: str) -> Iterator[tuple[Any, Any]]:
+        """From every stored result that has one, in turn: its record's value of this name, and its array."""
+        for path in sorted(self.folder.glob("results/*.npz")):
+            with suppress(*_DAMAGED), open(path, "rb") as file, np.load(file) as saved:
+                for index, record in enumerate(json.loads(saved["head"].tobytes())["records"]):
+                    if name in record:
+                        yield record[name], saved[f"{index}.{name}"]
+
+    def thumbnail(self, slot: str) -> Path:
+        """Of a result's render."""
+        return self.folder / "thumbnails" / f"{slot}.jpg"
 
     def save_receipt(self, folder: Path, receipt: Record) -> None:
         """What was written into one result folder."""

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ..model.engine import Simulation
 from ..model.materials import Material
 from ..model.scene import Asset, Scene
 from ..workers.process import Report
-from . import report
+from . import pictures, report
 from .report import Record
 from .runner import Runner, Settings
 
@@ -52,13 +53,13 @@ class Tested:
     record: Record
     """Its part of the report, as JSON's own types."""
     arrays: dict[str, Floats] = field(default_factory=dict)
-    """`points`, at the asset's place in its file; a cable's `roll`; and the `frames` of an animation."""
+    """`points`, at the asset's place in its file; a cable's `roll`; the `frames` of an animation; its `picture`."""
 
 
 def perform(progress: Report, task: Task) -> list[Tested]:
     """One result for each asset. Reports the number of each frame, and 0 once the engine is ready."""
     runner = _runner(dataclasses.replace(task.settings, seed=0))
-    rig = _rig(task)
+    rig = rig_of(task)
     runner.prepare(rig.scene)
     progress(0)
     paths = [[asset.points] for asset in rig.scene.assets] if task.animation else []
@@ -69,13 +70,16 @@ def perform(progress: Report, task: Task) -> list[Tested]:
         progress(frame)
 
     results = []
-    for index, outcome in enumerate(trial.run(runner.engine, rig, task.settings.frames, on_frame=on_frame)):
-        arrays = {"points": outcome.points}
+    outcomes = trial.run(runner.engine, rig, task.settings.frames, on_frame=on_frame)
+    for index, (outcome, picture) in enumerate(zip(outcomes, pictures.of_outcomes(rig, outcomes), strict=True)):
+        arrays: dict[str, Any] = {"points": outcome.points}
         if outcome.roll is not None:
             arrays["roll"] = outcome.roll
         if paths:
             arrays["frames"] = geometry.transform_points(rig.placement, np.stack(paths[index]))
         record = {"device": runner.device} | report.of_outcome(outcome)
+        if picture:
+            record[pictures.ARRAY], arrays[pictures.ARRAY] = picture
         results.append(Tested(report.plain(record), arrays))
     return results
 
@@ -86,7 +90,7 @@ def _runner(settings: Settings) -> Runner:
     return Runner(settings)
 
 
-def _rig(task: Task) -> rigs.Rig:
+def rig_of(task: Task) -> rigs.Rig:
     conditions = task.settings.conditions
     if isinstance(task.subject, Scene):
         return rigs.as_authored(task.subject, conditions)

@@ -12,12 +12,14 @@ from typing import Any
 from .. import presets
 from ..formats.export import targets_of
 from ..model.errors import InputError
-from . import cases, console, inputs, reading, report, status, summary, writing
+from . import cases, console, inputs, reading, rendering, report, reports, status, summary, writing
 from .cases import Case, Request
 from .crew import Crew, Errand
 from .inputs import Input
 from .job import Job, Shared
 from .report import Record
+from .reports import baseline
+from .reports.baseline import Baseline
 from .runner import PREVIEW_WARNING, Runner, Settings
 from .store import Claim, digest
 
@@ -31,18 +33,27 @@ def test(args: argparse.Namespace) -> int:
     chosen = cases.cases([args.scenario] if isinstance(args.scenario, str) else args.scenario, args.sweeps)
     runner = Runner(Settings.of(args), elsewhere=bool(args.scheduler))
     sources = inputs.plan(args.inputs, args.out)
+    old = baseline_of(args)
     with Crew(runner.settings, args, files=len(sources)) as crew, Claim(args.out) as claim:
-        return Run(sources, chosen, request, runner, crew, claim, resume=args.resume).run()
+        return Run(sources, chosen, request, runner, crew, claim, resume=args.resume, old=old).run()
 
 
 def outputs_of(args: argparse.Namespace) -> dict[str, Any]:
     """The fields of a `Request` that `test` and `demo` both have options for."""
-    return {"animation": args.animation, "exports": targets_of(args.export or ())}
+    if renders := (".jpg",) * args.render + (".gif",) * args.gif:
+        rendering.require_blender()
+    return {"animation": args.animation, "exports": targets_of(args.export or ()), "renders": renders}
+
+
+def baseline_of(args: argparse.Namespace) -> Baseline | None:
+    """Read before the run starts, since it may be the report that the run replaces."""
+    return None if args.baseline is None else Baseline.read(args.baseline)
 
 
 def write_summaries(out: Path, record: Record) -> None:
     """The files at the top of `--out`, once the run has ended or been stopped. Their names are `inputs.SUMMARIES`."""
     report.write(out / inputs.REPORT, record)
+    reports.write_all(out, record)
 
 
 class Run:
@@ -58,7 +69,9 @@ class Run:
         claim: Claim,
         *,
         resume: bool,
+        old: Baseline | None = None,
     ) -> None:
+        self._old = old
         self._claim, self._out = claim, claim.store.out
         self._shared = shared = Shared(
             request=request,
@@ -92,7 +105,8 @@ class Run:
             self._put_away(used)
             self._checkpoint()
             errands = filter(None, (job.start() for job in self._jobs))
-            crew.run(errands, lambda: sum(job.share_done for job in self._jobs) / len(self._jobs))
+            blender = "bpy" in sys.modules and bool(self._shared.request.renders)
+            crew.run(errands, lambda: sum(job.share_done for job in self._jobs) / len(self._jobs), blender=blender)
             if all(job.is_empty for job in self._jobs):
                 raise InputError(self._nothing_to_test())
         except KeyboardInterrupt:
@@ -128,9 +142,11 @@ class Run:
         request, folders = self._shared.request, {os.path.realpath(job.folder) for job in self._jobs}
         names = {inputs.DRAPED, inputs.OUTDATED, *inputs.SUMMARIES, *[inputs.ANIMATION] * request.animation}
         exports = tuple(f"{Path(inputs.DRAPED).stem}_{target}" for target in request.exports)
+        renders = {os.path.join(folder, inputs.RENDERS) for folder in folders}
         for file in used:
             folder, name = os.path.split(file)
-            if folder in folders and (name in names or name.startswith(exports)) and os.path.exists(file):
+            is_result = folder in folders and (name in names or name.startswith(exports))
+            if (is_result or (folder in renders and name.endswith(request.renders))) and os.path.exists(file):
                 raise InputError(f"{file}: a result would overwrite this input; choose another --out")
         return used
 
@@ -165,6 +181,7 @@ class Run:
         self._table.catch_up(to_the_end=True)
         exit_status = stop or max(job.exit_status for job in self._jobs)
         record = self._record(exit_status)
+        record = self._old.compared(record) if self._old else record
         try:
             write_summaries(self._out, record)
         except InputError as error:
@@ -207,10 +224,14 @@ class Run:
             console.say(line)
         if self._shared.runner.settings.preview:
             console.say(PREVIEW_WARNING)
-        console.say(f"Report: {self._out / inputs.REPORT}")
+        for line in baseline.lines(record) if self._old else ():
+            console.say(line)
+        console.say(f"Report: {self._out / inputs.PAGE}, beside {inputs.REPORT}, {inputs.CSV} and {inputs.JUNIT}")
         if written := [job.folder for job in self._jobs if job.written]:
             levels = ["*"] * len(written[0].relative_to(self._out).parts)
             console.say(f"Draped: {self._out.joinpath(*levels, inputs.DRAPED)}")
+            if any("thumbnail" in piece for piece in pieces):
+                console.say(f"Renders: {self._out.joinpath(*levels, inputs.RENDERS)}")
 
     def _nothing_to_test(self) -> str:
         if any(job.left_out for job in self._jobs):

@@ -1,5 +1,6 @@
 """The files of one input's results, and putting away those of an earlier run."""
 
+import dataclasses
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -12,15 +13,18 @@ from ..formats.usd_dependencies import dependencies
 from ..formats.usd_read import Document, Piece
 from ..formats.usd_write import Draped, write_draped
 from ..model.arrays import Floats
+from ..model.atomic import write_bytes
 from ..model.errors import InputError
 from ..model.scene import Scene
 from ..workers.process import Report
 from .cases import Request
-from .inputs import ANIMATION, DRAPED, OUTDATED, SUMMARIES
+from .inputs import ANIMATION, DRAPED, OUTDATED, RENDERS, SUMMARIES, distinct, file_stem
+from .rendering import Studio
 from .report import Record
 from .store import Store
+from .task import Task
 
-_NOT_ON_THE_PRIM = ("name", "kind", "fabric", "pattern", "prim_path", "seconds")
+_NOT_ON_THE_PRIM = ("name", "kind", "fabric", "pattern", "prim_path", "seconds", "picture")
 """The time taken is among them, so that equal runs write equal files."""
 
 
@@ -32,6 +36,7 @@ class Ended:
     key: str
     pieces: tuple[Piece, ...]
     records: tuple[Record, ...]
+    task: Task
 
 
 @dataclass
@@ -40,6 +45,9 @@ class Written:
 
     animation: bool = False
     exported: list[str] = field(default_factory=list)
+    rendered: list[str] = field(default_factory=list)
+    pictured: dict[str, Record] = field(default_factory=dict)
+    """By a task's slot: what its renders add to its records."""
     sizes: dict[str, int] = field(default_factory=dict)
     """Of every file that the results consist of, layers and textures too."""
     notes: list[str] = field(default_factory=list)
@@ -59,7 +67,7 @@ def write(
             verdict = {key: value for key, value in record.items() if key not in _NOT_ON_THE_PRIM}
             verdict |= {"failures": [failure["message"] for failure in record["failures"]], "preview": preview}
             draped.append(Draped(piece, tested.arrays["points"], verdict, tested.arrays.get("roll")))
-            if "frames" in tested.arrays and np.isfinite(tested.arrays["frames"]).all():
+            if request.animation and np.isfinite(tested.arrays["frames"]).all():
                 frames[piece.prim_path] = tested.arrays["frames"]
     written = Written(notes=list(write_draped(document, draped, folder / DRAPED)))
     try:
@@ -73,11 +81,47 @@ def write(
             written.errors += exported.errors
     except InputError as error:
         written.errors.append(str(error))
-    names = [_within(folder, file) for file in dependencies(folder / DRAPED)[0]]
+    if request.renders:
+        _render(dataclasses.replace(document, path=folder / DRAPED), ended, request, store, written)
+    names = [_within(folder, file) for file in dependencies(folder / DRAPED)[0]] + written.rendered
     written.sizes = {
         name: size_of(folder / name) for name in names + written.exported + [ANIMATION] * written.animation
     }
     return written
+
+
+def _render(draped: Document, ended: Sequence[Ended], request: Request, store: Store, written: Written) -> None:
+    """The files appear together at the end, so that a run that is killed leaves none that no receipt lists."""
+    titles = [_title(each) for each in ended]
+    made, notes = [], list[str]()
+    with Studio(store, draped, notes) as studio:
+        for each, title, stem in zip(ended, titles, distinct([file_stem(title) for title in titles]), strict=True):
+            results = store.load(each.slot, each.key)
+            if not results or not all(np.isfinite(array).all() for one in results for array in one.arrays.values()):
+                continue
+            try:
+                for suffix in request.renders:
+                    files = studio.take(suffix, each.slot, each.key, each.task, each.pieces, results)
+                    made.append((each.slot, f"{RENDERS}/{stem}{suffix}", *files))
+            except InputError as error:
+                written.errors.append(f"{title}: {error}")
+    written.notes += [note for note in dict.fromkeys(notes) if note not in (*written.notes, *draped.notes)]
+    try:
+        for slot, name, whole, small in made:
+            write_bytes(draped.path.parent / name, whole.read_bytes())
+            written.rendered.append(name)
+            if slot not in written.pictured:
+                write_bytes(store.thumbnail(slot), small.read_bytes())
+            key = "gif" if name.endswith(".gif") else "render"
+            written.pictured.setdefault(slot, {"thumbnail": slot})[key] = name
+    except InputError as error:
+        written.errors.append(str(error))
+
+
+def _title(ended: Ended) -> str:
+    first = ended.records[0]
+    name = "scene" if len(ended.records) > 1 else first["name"]
+    return str(name) + ("" if first.get("variation") is None else f"_{first['variation']:04}")
 
 
 def size_of(file: Path) -> int:
@@ -98,7 +142,8 @@ def put_away(store: Store, folder: Path, inputs: Collection[str], *, draped: boo
         return os.path.isfile(file) and os.path.realpath(file) not in inputs
 
     receipt, home = store.load_receipt(folder), Path(os.path.realpath(folder))
-    derived = [*receipt.get("exported", ()), *[ANIMATION] * bool(receipt.get("animation"))] if draped else []
+    listed = [*receipt.get("exported", ()), *receipt.get("rendered", ())]
+    derived = [*listed, *[ANIMATION] * bool(receipt.get("animation"))] if draped else []
     try:
         for file in (folder / name for name in (*SUMMARIES, *derived)):
             if is_ours(file) and home in Path(os.path.realpath(file)).parents:

@@ -53,7 +53,7 @@ def outline(points: Floats, triangles: Ints) -> Floats:
     a, b = (points @ (1, 1j, 0))[geometry.edge_table(triangles)[0]].T
     step = 2 * np.pi / _RAYS
     angles = np.sort([np.angle(a), np.angle(a) + np.angle(b * a.conj())], axis=0) / step
-    edges, rays = _whole_numbers_between(angles[0], angles[1])
+    edges, rays = whole_numbers_between(angles[0], angles[1])
     a, along = a[edges], (b - a)[edges]
     slant = (np.exp(-1j * rays * step) * along).imag
     distances = np.divide((a.conj() * along).imag, slant, out=np.abs(a), where=np.abs(slant) > 1e-12)
@@ -83,7 +83,7 @@ def _spans(points: Floats, triangles: Ints, first: float, spacing: float, count:
     corners = points[triangles][..., :2]
     corners = np.take_along_axis(corners, corners[..., 1].argsort(axis=1)[..., None], axis=1)
     rows = ((corners[..., 1] - first) / spacing).clip(-0.5, count - 0.5)
-    faces, lines = _whole_numbers_between(rows[:, 0], rows[:, 2])
+    faces, lines = whole_numbers_between(rows[:, 0], rows[:, 2])
     low, middle, high = corners[faces].transpose(1, 0, 2)
     y = first + spacing * lines
 
@@ -95,7 +95,7 @@ def _spans(points: Floats, triangles: Ints, first: float, spacing: float, count:
     return lines, np.minimum(long_side, short_side), np.maximum(long_side, short_side)
 
 
-def _whole_numbers_between(low: Floats, high: Floats) -> tuple[Ints, Ints]:
+def whole_numbers_between(low: Floats, high: Floats) -> tuple[Ints, Ints]:
     """Each whole number from low to high, with the index of its range."""
     first = np.ceil(low).astype(np.int64)
     counts = np.floor(high).astype(np.int64) - first + 1

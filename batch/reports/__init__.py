@@ -1,0 +1,15 @@
+"""A run's results for people, spreadsheets and CI. Each file is made from the record that `drop_test.json` holds."""
+
+from pathlib import Path
+
+from .. import inputs
+from ..report import Record, plain
+from . import junit, page, spreadsheet
+
+
+def write_all(folder: Path, report: Record) -> None:
+    """The page takes its pictures from the folder's store, and does without those that are not there."""
+    report = plain(report)
+    junit.write(folder / inputs.JUNIT, report)
+    spreadsheet.write(folder / inputs.CSV, report)
+    page.write(folder / inputs.PAGE, report)
