@@ -52,7 +52,8 @@ def coefficient(engine: Engine, fabric: str, args: argparse.Namespace) -> str:
     def run(rig: rigs.Rig, _: str) -> list[trial.Outcome]:
         return trial.run(engine, rig, args.frames)
 
-    mean = cusick.drape(run, presets.fabric(fabric), rigs.Conditions(), vertices=args.vertices, seeds=args.seeds).mean()
+    conditions = rigs.Conditions(self_collision=args.self_collision)
+    mean = cusick.drape(run, presets.fabric(fabric), conditions, vertices=args.vertices, seeds=args.seeds).mean()
     return "failed" if mean is None else f"{mean:.2f}"
 
 
@@ -62,9 +63,10 @@ def main() -> None:
     parser.add_argument("--vertices", type=int, default=600)
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--frames", type=int, default=48, help="of each Cusick test")
+    parser.add_argument("--self-collision", action=argparse.BooleanOptionalAction, default=True)
     args = parser.parse_args()
     choose_usd()
-    scene = towel_at_rest(args.vertices)
+    scene = replace(towel_at_rest(args.vertices), self_collision=args.self_collision)
     print(f"{'engine':<16}", *(f"{name:>13}" for name in (*FABRICS, "towel drift")))
     for name in args.engines:
         engine = engine_named(name)
