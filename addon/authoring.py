@@ -81,7 +81,9 @@ def add_example(context: Any, vertices: int | None) -> Any:
     shown = [obj for obj in context.visible_objects if obj.type == "MESH"]
     edge = max(((obj.matrix_world @ Vector(corner)).x for obj in shown for corner in obj.bound_box), default=None)
     x = 0.0 if edge is None else edge + 0.6 / unit
-    bpy.ops.mesh.primitive_cylinder_add(vertices=48, radius=radius, depth=height, location=(x, 0, height / 2))
+    bpy.ops.mesh.primitive_cylinder_add(
+        vertices=48, radius=radius, depth=height, location=(x, 0, height / 2), align="WORLD", enter_editmode=False
+    )
     table = context.object
     table.name = table.data.name = "Table"
     properties.set_kind(table, "COLLIDER")

@@ -138,7 +138,7 @@ def _limits(quantity: Quantity, power: int) -> dict[str, float]:
 
 
 def _group(model: Any, shown_units: dict[str, tuple[str, int]]) -> Any:
-    defaults = {field.name: field.default for field in dataclasses.fields(model)}
+    defaults: dict[str, Any] = {field.name: field.default for field in dataclasses.fields(model)}
     properties = {"edited": bpy.props.BoolProperty(name="Edited", description="Whether it differs from its preset")}
     units = {}
     for field, quantity in quantities(model).items():

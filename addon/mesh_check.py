@@ -44,7 +44,7 @@ def check(obj: Any, depsgraph: Any) -> list[Finding]:
     return findings
 
 
-def _count(number: int, singular: str, plural: str = "") -> str:
+def _count(number: Any, singular: str, plural: str = "") -> str:
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
 
 

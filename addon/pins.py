@@ -61,7 +61,7 @@ def follow(obj: Any, vertices: Bools, target: Any, bone: str = "") -> None:
     pose = target.matrix_world @ target.pose.bones[bone].matrix if bone else target.matrix_world
     hook.matrix_inverse = pose.inverted_safe() @ obj.matrix_world
     group = obj.vertex_groups.new(name=f"Follow {bone or target.name}")
-    hook.vertex_group = meshes.set_weights(obj, group.name, vertices * 1.0)
+    hook.vertex_group = meshes.set_weights(obj, group.name, vertices.astype(np.float64))
     stack.place(obj, hook)
 
 
@@ -94,7 +94,8 @@ def hem_weights(points: Floats, triangles: Ints, border: Floats, width: float) -
     sizes = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2).max(axis=1)
     lengths = np.linalg.norm(border[:, 1] - border[:, 0], axis=1)
     step = max(width / 4, lengths.sum() / 1e6)
-    tree = KDTree(np.vstack([np.linspace(*ends, 2 + int(n)) for ends, n in zip(border, lengths / step, strict=True)]))
+    samples = [np.linspace(a, b, 2 + int(count)) for (a, b), count in zip(border, lengths / step, strict=True)]
+    tree = KDTree(np.vstack(samples))
     inset = tree.query(corners.mean(axis=1))[0]
     cover = np.repeat((inset < width)[:, None] * 1.0, 3, axis=1)
     near = np.abs(inset - width) < sizes

@@ -163,7 +163,7 @@ def _swap(obj: Any, mesh: Any, found: meshes.Snapshot, sources: Ints, weights: F
         meshes.set_weights(obj, name, np.where(values > 1e-4, values, 0))
     for hook, hooked in hooks.items():
         if len(hooked):
-            values = np.isin(np.arange(len(nearest)), hooked) * 1.0
+            values = np.isin(np.arange(len(nearest)), hooked).astype(np.float64)
             hook.vertex_indices_set(np.flatnonzero(pins.carried(values, sources, weights, nearest)).tolist())
     if had_rest:
         meshes.set_rest(obj, rest)

@@ -9,7 +9,7 @@ from bpy.props import FloatProperty, IntProperty
 
 from ..addon import figures, meshes, properties, stack
 from ..model import geometry
-from .base import Operator, needs_asset
+from .base import Operator, guarded, needs_asset
 
 _USUAL_VERTICES = {"CLOTH": 1500, "CABLE": 60}
 """Remesh offers the edge length that gives about this many."""
@@ -36,6 +36,7 @@ class DRAPELAB_OT_remesh(Operator):
     def unavailable(cls, context: Any) -> str | None:
         return needs_asset(context, "CLOTH", "CABLE", data=True, edit_mode=False)
 
+    @guarded
     def invoke(self, context: Any, _: Any) -> set[str]:
         obj = context.object
         scale = np.array(obj.matrix_world)[:3, :3].T * meshes.metres(context.scene)

@@ -12,7 +12,7 @@ _MAIN_FIELDS = {
     "CABLE": ("thickness", "density", "stretch_stiffness", "bend_stiffness", "friction"),
 }
 _ELSEWHERE = ("grain_angle", "hem_bending_factor")
-_OVERRULED = {
+_OVERRULED: dict[str, dict[str, tuple[str, ...]]] = {
     "CABLE": {
         "stretch_stiffness": ("axial_rigidity",),
         "bend_stiffness": ("bending_rigidity",),
