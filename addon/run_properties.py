@@ -1,5 +1,6 @@
 """What a .blend keeps of simulating, testing and importing: `Scene.drapelab_run` and `Object.drapelab_record`."""
 
+from itertools import takewhile
 from typing import Any
 
 import bpy
@@ -17,7 +18,15 @@ SCENARIOS = (
     ("drop", "Drop", "Falls on the floor", 3),
     ("cantilever", "Cantilever", "One end is clamped level, and the rest sags", 4),
     ("squash", "Squash", "A volume is pressed between two plates", 5),
+    ("onto", "Onto Selected", "Dropped on the other selected objects, or lowered into a hollow one", 7),
+    ("crumple", "Crumple", "Picked up at random points and dropped; a volume falls in a random pose", 8),
+    ("fold", "Fold", "Cloth is folded in half or in thirds, and let go", 9),
     ("scene", "This Scene", "The selected assets together, with their own pins and the scene's colliders", 6),
+)
+_FOLDS = (
+    ("NONE", "No More", "No further fold", 0),
+    ("HALF", "In Half", "Into two layers", 2),
+    ("THIRDS", "In Thirds", "Into three layers, as a letter", 3),
 )
 _QUALITIES = (
     ("preview", "Preview", "Quick, but limper than the material", 0),
@@ -87,7 +96,11 @@ class DrapelabRun(bpy.types.PropertyGroup):
     test_wind: FloatProperty(
         name="Wind (m/s)", description="In the test, along +X", min=0, soft_max=30, step=10, **_SETTING
     )
-    seed: IntProperty(name="Seed", description="Of the small disturbance that starts the folds", min=0, **_SETTING)
+    seed: IntProperty(name="Seed", description="Of all that is random in a test", min=0, **_SETTING)
+    varied: BoolProperty(name="Vary", description="The seed also turns and shifts it", **_SETTING)
+    first_fold: EnumProperty(name="Fold", description="The first fold", items=_FOLDS[1:], default="HALF", **_SETTING)
+    second_fold: EnumProperty(name="Then", description="The second fold", items=_FOLDS, default="HALF", **_SETTING)
+    third_fold: EnumProperty(name="Then", description="The third fold", items=_FOLDS, **_SETTING)
     squash: FloatProperty(
         name="Squash",
         description="The share of its height that the plates take",
@@ -113,6 +126,12 @@ def settings_of(scene: Any) -> Any:
     if scene.drapelab_run.version > FORMAT_VERSION:
         raise InputError(f"{scene.name}: it was set up by a newer Drapelab; update the extension")
     return scene.drapelab_run
+
+
+def folds(settings: Any) -> tuple[int, ...]:
+    """Into how many parts each time."""
+    parts = {item[0]: item[3] for item in _FOLDS}
+    return tuple(takewhile(bool, (parts[settings.first_fold], parts[settings.second_fold], parts[settings.third_fold])))
 
 
 def frame_range(scene: Any) -> range:

@@ -1,7 +1,7 @@
 """Which objects of a Blender scene take part in a simulation, and the scene's gravity, wind and frame rate."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import bpy
@@ -47,14 +47,30 @@ def is_collider(obj: Any) -> bool:
     return plain and any(modifier.type == "COLLISION" for modifier in obj.modifiers) and bool(obj.collision.use)
 
 
-def collider_chains(objects: Iterable[Any], outer: tuple[Any, ...] = ()) -> Iterator[tuple[Any, ...]]:
+def can_support(obj: Any) -> bool:
+    """A collider, or anything else with a surface that is no asset and rides on none."""
+    plain = obj.drapelab.kind == "NONE" and obj.type in _WITH_SURFACE and obj.drapelab.carrier is None
+    return plain or is_collider(obj)
+
+
+def collider_chains(
+    objects: Iterable[Any], outer: tuple[Any, ...] = (), *, counts: Callable[[Any], bool] = is_collider
+) -> Iterator[tuple[Any, ...]]:
     """Each collider, after the objects that instance the collections which it lies in, outermost first."""
     for obj in objects:
-        if is_collider(obj):
+        if counts(obj):
             yield (*outer, obj)
         if obj.instance_type == "COLLECTION" and obj.instance_collection and obj not in outer:
             inside = [each for each in obj.instance_collection.all_objects if not each.hide_viewport]
-            yield from collider_chains(inside, (*outer, obj))
+            yield from collider_chains(inside, (*outer, obj), counts=counts)
+
+
+def selected_support(context: Any) -> list[tuple[Any, ...]]:
+    """The chains of what the scenario `onto` lands on: the selected objects, with their children."""
+    present = set(enabled(context.view_layer))
+    roots = [obj for obj in context.selected_objects if not properties.is_asset(obj)]
+    chosen = {each for obj in roots for each in (obj, *obj.children_recursive)} & present
+    return list(collider_chains(sorted(chosen, key=lambda obj: obj.name_full), counts=can_support))
 
 
 def wind_fields(objects: Iterable[Any]) -> list[Any]:

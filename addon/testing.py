@@ -8,12 +8,14 @@ import bpy
 import numpy as np
 
 from ..lab import rigs
+from ..model.colliders import Collider
 from ..model.errors import InputError
 from ..model.scene import Scene
 from ..model.surfaces import surface
 from . import assets, fingerprints, meshes, playback, preferences, properties, results, run_properties, surroundings
 from .activity import Job
 from .bake_frames import Encoder
+from .collider_samples import ColliderSamples
 from .sampling import Recording
 from .worker_tasks import EngineChoice, Verdict, test
 
@@ -36,6 +38,9 @@ class Testing(Job):
             self_collision=settings.self_collision,
             seed=settings.seed,
             squash=settings.squash,
+            support=_support(context) if scenario == "onto" else (),
+            folds=run_properties.folds(settings),
+            varied=settings.varied,
         )
         self._objects = [(obj.session_uid, obj.name, fingerprints.of_objects([obj])) for obj in objects]
         self._verdicts: list[Verdict] = []
@@ -87,6 +92,43 @@ class Testing(Job):
                 arrays["support_triangles"] = np.concatenate([t + k for t, k in zip(triangles, starts, strict=False)])
         if (obj := surroundings.by_uid().get(uid)) is not None:
             results.keep(obj, verdict.record, fingerprint, arrays)
+
+
+class DrapingOnto(Testing):
+    """The scenario `onto` for one asset, which then shows its result. What it lies on becomes a collider."""
+
+    title = "Drape"
+
+    def __init__(self, context: Any, obj: Any) -> None:
+        if surroundings.has_blender_cloth(obj):
+            raise InputError(f"{obj.name}: Blender's Cloth modifier would move the result; remove it first")
+        super().__init__(context, [obj], "onto")
+        self._support = [chain[-1].session_uid for chain in surroundings.selected_support(context)]
+
+    def finish(self, context: Any, result: None) -> tuple[str, list[str]]:
+        _, warnings = super().finish(context, result)
+        known = surroundings.by_uid()
+        obj = known.get(self._objects[0][0])
+        if obj is None or not self._verdicts or not results.has_shape(obj):
+            return "Nothing was draped", warnings
+        bring_in(context, obj, supports=False)
+        for support in filter(None, map(known.get, self._support)):
+            if not surroundings.is_collider(support) and not support.library:
+                properties.set_kind(support, "COLLIDER")
+                support.drapelab.shape = "MESH"
+        return f"Draped {obj.name}", [*warnings, *self._verdicts[0].record["warnings"]]
+
+
+def _support(context: Any) -> tuple[Collider, ...]:
+    """As it stands at this frame."""
+    depsgraph, found = context.evaluated_depsgraph_get(), []
+    for chain in surroundings.selected_support(context):
+        samples = ColliderSamples(chain)
+        samples.add(chain, depsgraph)
+        found.append(samples.collider(np.zeros(1)))
+    if not any(found):
+        raise InputError("nothing with faces is selected to land on; Shift-click the object too")
+    return tuple(filter(None, found))
 
 
 def bring_in(context: Any, obj: Any, *, supports: bool) -> None:

@@ -1,7 +1,7 @@
 """What the sidebar has the worker process do. Nothing here needs Blender, and Warp loads only in the worker."""
 
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from ..lab import checks, measures, rigs, trial
@@ -88,26 +88,25 @@ def test(
     groups = [range(len(scene.assets))] if together else [range(k, k + 1) for k in range(len(scene.assets))]
     about = {"engine": engine.name, "device": engine.device, "preview": choice.quality == "preview"}
     for done, group in enumerate(groups):
-
-        def on_frame(frame: int, _: Simulation, done: int = done) -> None:
-            report((done + frame / frames) / len(groups))
-
         try:
             rig = (
                 rigs.as_authored(scene, conditions)
                 if together
                 else rigs.build(scene.assets[done], scenario, conditions)
             )
+            most = trial.most_frames(rig, frames)
+
+            def on_frame(frame: int, _: Simulation, done: int = done, most: int = most) -> None:
+                report((done + frame / most) / len(groups))
+
             outcomes = trial.run(engine, rig, frames, on_frame=on_frame)
         except InputError as error:
             for index in group:
                 report(Verdict(index, {"scenario": scenario, "passed": False, "error": str(error)}))
             continue
         for index, outcome in zip(group, outcomes, strict=True):
-            ended = [each.at(outcome.frames / rig.scene.fps) for each in rig.scene.colliders if not together]
-            supports = tuple(
-                replace(each, pose=rig.placement @ each.pose) for each in ended if not isinstance(each.shape, Plane)
-            )
+            own = () if scenario in ("scene", "onto") else outcome.support
+            supports = tuple(each for each in own if not isinstance(each.shape, Plane))
             report(Verdict(index, about | _record(outcome), outcome.points, outcome.roll, supports))
 
 

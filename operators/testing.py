@@ -4,7 +4,7 @@ from typing import Any
 
 from bpy.props import BoolProperty, EnumProperty
 
-from ..addon import activity, properties, results, run_properties
+from ..addon import activity, properties, results, run_properties, surroundings
 from .base import Operator, not_editable
 from .jobs import JobOperator, idle_in_object_mode
 
@@ -40,6 +40,26 @@ class DRAPELAB_OT_test(JobOperator):
         return Testing(context, _chosen(context), owner.scenario)
 
 
+class DRAPELAB_OT_drape_onto(JobOperator):
+    """Place the selected asset above the other selected objects, drop it and let it settle. Clear takes that back"""
+
+    bl_idname = "drapelab.drape_onto"
+    bl_label = "Drape onto Selected"
+
+    @classmethod
+    def unavailable(cls, context: Any) -> str | None:
+        if len(objects := _chosen(context)) != 1:
+            return "Select one cloth, volume or cable, and Shift-click the object to drape it onto"
+        if not surroundings.selected_support(context):
+            return "Shift-click the object to drape it onto"
+        return idle_in_object_mode(context) or not_editable(objects[0])
+
+    def job(self, context: Any) -> activity.Job:
+        from ..addon.testing import DrapingOnto
+
+        return DrapingOnto(context, _chosen(context)[0])
+
+
 class DRAPELAB_OT_bring_in(Operator):
     """Show the selected assets as their tests ended. Clear takes that back, and Apply as Shape keeps it"""
 
@@ -63,4 +83,4 @@ class DRAPELAB_OT_bring_in(Operator):
             bring_in(context, obj, supports=self.supports)
 
 
-CLASSES = (DRAPELAB_OT_test, DRAPELAB_OT_bring_in)
+CLASSES = (DRAPELAB_OT_test, DRAPELAB_OT_drape_onto, DRAPELAB_OT_bring_in)

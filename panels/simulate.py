@@ -25,12 +25,13 @@ class DRAPELAB_PT_simulate(Panel):
 
     def draw(self, context: Any) -> None:
         layout = self.layout
-        if progress(layout, context, "Simulate", "Settle"):
+        if progress(layout, context, "Simulate", "Settle", "Drape"):
             return
         row = layout.row(align=True)
         row.scale_y = 1.3
         row.operator("drapelab.settle", icon="MOD_CLOTH")
         row.operator("drapelab.simulate", icon="PLAY")
+        layout.operator("drapelab.drape_onto", icon="TRIA_DOWN_BAR")
         if context.object is not None and (bake := playback.find(context.object)) is not None:
             _bake(layout.box(), context, bake)
 

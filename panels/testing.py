@@ -58,6 +58,15 @@ class DRAPELAB_PT_test(Panel):
         row.operator("drapelab.test")
         if settings.scenario == "squash":
             layout.prop(settings, "squash", slider=True)
+        if settings.scenario == "fold":
+            row = layout.row(align=True)
+            for name in ("first_fold", "second_fold", "third_fold")[: len(run_properties.folds(settings)) + 1]:
+                row.prop(settings, name, text="")
+        if settings.scenario in ("onto", "crumple", "fold"):
+            row = layout.row()
+            row.prop(settings, "seed")
+            if settings.scenario != "crumple":
+                row.prop(settings, "varied")
         if (record := _record(context)) is not None:
             _verdict(layout.box(), context, record)
 

@@ -20,7 +20,7 @@ _FEWEST_EDGES = 3
 """Across a flap: one or two bend at the crease, and the rest is held."""
 _SQUARE = 1.25
 """A stack that is less oblong than this is folded across its last crease."""
-_OFF_LINE, _ASKEW = 0.02, np.radians(3)
+_OFF_LINE, _ASKEW = 0.01, np.radians(1.5)
 """The most by which a variation misses a crease: in lengths of the stack, and as an angle."""
 
 
