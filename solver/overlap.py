@@ -10,14 +10,22 @@ from ..model.colliders import Collider, Plane, TriangleMesh
 from ..model.scene import Asset
 from .bodies import Body
 
+_SUNK = 0.05
+"""How far under a top an asset may start and still be meant to lie on it, in its own sizes."""
 _ASKEW = np.array([0.07, 0.05, 0.03])
 """Added to "up", so that a wall has an upper side too."""
 
 
-def _clearance(collider: Collider, points: Floats) -> tuple[Floats, float]:
-    """Distances, and the sign that makes them positive where an asset may be: a mesh around it all is a vessel."""
+def _clearance(collider: Collider, points: Floats, gravity: Sequence[float]) -> tuple[Floats, float]:
+    """Distances, and the sign that makes them positive where an asset may be.
+
+    A mesh around it all is a vessel, unless the asset has only sunk a little way into its top.
+    """
     distance = surfaces.signed_distance(collider, points)
-    side = -1.0 if isinstance(collider.shape, TriangleMesh) and (distance < 0).all() else 1.0
+    if not isinstance(collider.shape, TriangleMesh) or not (distance < 0).all():
+        return distance, 1.0
+    lift = -_SUNK * np.linalg.norm(np.ptp(points, axis=0)) * geometry.unit(np.array(gravity))
+    side = 1.0 if (surfaces.signed_distance(collider, points + lift) > 0).all() else -1.0
     return side * distance, side
 
 
@@ -30,7 +38,7 @@ def pushed_out(
         return points
     # Planes come last: nothing could bring a vertex back from under one.
     for collider in sorted(colliders, key=lambda collider: isinstance(collider.shape, Plane)):
-        distance, side = _clearance(collider, points)
+        distance, side = _clearance(collider, points, gravity)
         inside = np.flatnonzero(distance < margins)
         if not len(inside):
             continue

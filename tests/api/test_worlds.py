@@ -99,7 +99,7 @@ def test_even_a_write_of_the_same_values_clears_that_worlds_contact_history(scen
     world = VbdEngine("cpu").build(scene)
     for _ in range(4):
         world.step()
-    assert world.contact.count
+    assert world.diagnostics().contact_forces.any()
     world.set_state(0, world.positions(0), world.velocities(0))
     world.step()
     assert np.array_equal(exact(solver, 0), alone(scene, 5))
