@@ -118,13 +118,15 @@ def _test(command: argparse.ArgumentParser) -> None:
         nargs="+",
         type=_path,
         metavar="INPUT",
-        help="a USD file, a pack folder, a folder of packs, a .blend, or a .toml job file",
+        help="a USD file, a pack folder, a folder of packs, a .blend, a mesh file with --material, or a .toml job file",
     )
     _out(command)
     _choice(command, "--scenario", SCENARIOS, "the rig; auto chooses by the piece's kind and its pins")
     add("--pieces", type=_count, metavar="N", help="test only the first N pieces of each input")
     add("--select", action="append", metavar="GLOB", help="test only pieces whose name or prim path matches")
     add("--material", metavar="NAME", help="a material preset to use in place of each piece's own")
+    _choice(command, "--mesh-units", ("auto", "m", "cm", "mm", "in"), "of OBJ, glTF, STL and PLY files")
+    _choice(command, "--mesh-up", ("auto", "y", "z"), "the up axis of those files")
     add(
         "--squash",
         type=_number(float, "a fraction above 0 and up to 0.9", lambda value: 0 < value <= 0.9),

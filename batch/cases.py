@@ -102,6 +102,8 @@ class Request:
     """What to do with each file, in each case."""
 
     material: Material | None = None
+    mesh_units: str | None = None
+    mesh_up: str | None = None
     select: tuple[str, ...] = ()
     pieces: int | None = None
     animation: bool = False

@@ -31,14 +31,14 @@ class Input:
     """Why the path stands for no file."""
 
 
-def plan(paths: Sequence[Path], out: Path) -> list[Input]:
+def plan(paths: Sequence[Path], out: Path, *, meshes: bool = False) -> list[Input]:
     """One file writes straight into `out`; several get a subfolder each. Refuses results that would replace one."""
     from ..formats.packs import find_inputs
 
     found: dict[str, tuple[Path, str | None]] = {}
     for path in paths:
         try:
-            for file in _outside(out, path, find_inputs(path)):
+            for file in _outside(out, path, find_inputs(path, meshes=meshes)):
                 found.setdefault(os.path.realpath(file), (file, None))
         except InputError as error:
             found.setdefault(os.path.realpath(path), (path, str(error)))

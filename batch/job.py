@@ -110,7 +110,14 @@ class Job:
             self._close()
             return None
         self.notes += self.survey.notes
-        arguments = self.survey.usd, self.run.request, self.case, self.run.runner.settings, self._scratch()
+        arguments = (
+            self.survey.usd,
+            self.run.request,
+            self.case,
+            self.run.runner.settings,
+            self._scratch(),
+            self.run.store.tetrahedra,
+        )
         return Errand(function=reading.read, args=arguments, label=self.source.path.name, done=self._on_read)
 
     def fail(self, fault: Exception) -> None:

@@ -3,12 +3,14 @@
 import dataclasses
 import hashlib
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from ..formats import mesh_files
 from ..formats.usd_author import write_assets
 from ..formats.usd_dependencies import dependencies
 from ..formats.usd_read import Document, Piece, read_usd
@@ -72,10 +74,15 @@ def survey(_: Report, path: Path, request: Request, out: Path, scratch: Path) ->
     return Survey(usd, digest(contents, sorted(map(os.path.basename, missing))), exposed, notes)
 
 
-def read(_: Report, usd: Path, request: Request, case: Case, settings: Settings, scratch: Path) -> Reading:
-    document = read_usd(usd, material=request.material)
+def read(
+    _: Report, usd: Path, request: Request, case: Case, settings: Settings, scratch: Path, tetrahedra: Path
+) -> Reading:
+    def choose(pieces: Sequence[Piece]) -> list[Piece]:
+        return [piece for piece in pieces if _is_selected(piece, request)][: request.pieces]
+
+    document = read_usd(usd, material=request.material, choose=choose, fillings=tetrahedra)
     notes = list(document.notes)
-    chosen = [piece for piece in document.pieces if _is_selected(piece, request)][: request.pieces]
+    chosen = choose(document.pieces)
     applies = [piece.asset is None or case.applies_to(piece.asset) for piece in chosen]
     # A scene needs all its pieces, also those that a sweep leaves as they are.
     keep = [any(applies)] * len(chosen) if case.scenario == "scene" else applies
@@ -112,6 +119,10 @@ def _as_usd(path: Path, request: Request, scratch: Path) -> tuple[Path, tuple[st
         from ..addon.blend_files import to_usd
 
         return usd, tuple(to_usd(path, usd))
+    if path.suffix.lower() in mesh_files.SUFFIXES:
+        if request.material is None:
+            raise InputError(f"{path}: a mesh file has no material; give a fabric or a volume's with --material NAME")
+        return usd, mesh_files.to_usd(path, usd, request.mesh_units, request.mesh_up)
     return path, ()
 
 

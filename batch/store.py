@@ -41,6 +41,7 @@ class Store:
     def __init__(self, out: Path) -> None:
         self.out = out
         self.folder = out / FOLDER
+        self.tetrahedra = self.folder / "tetrahedra"
 
     def save(self, slot: str, key: str, results: Sequence[Tested]) -> None:
         contents: dict[str, Any] = {

@@ -1,6 +1,7 @@
 """`drapelab test`."""
 
 import argparse
+import dataclasses
 import os
 import sys
 import time
@@ -30,9 +31,10 @@ _CHECKPOINT_SECONDS = 30
 def test(args: argparse.Namespace) -> int:
     material = None if args.material is None else presets.material(args.material)
     request = Request(material=material, select=tuple(args.select or ()), pieces=args.pieces, **outputs_of(args))
+    request = dataclasses.replace(request, **mesh_frame_of(args))
     chosen = cases.cases([args.scenario] if isinstance(args.scenario, str) else args.scenario, args.sweeps)
     runner = Runner(Settings.of(args), elsewhere=bool(args.scheduler))
-    sources = inputs.plan(args.inputs, args.out)
+    sources = inputs.plan(args.inputs, args.out, meshes=material is not None)
     old = baseline_of(args)
     with Crew(runner.settings, args, files=len(sources)) as crew, Claim(args.out) as claim:
         return Run(sources, chosen, request, runner, crew, claim, resume=args.resume, old=old).run()
@@ -43,6 +45,10 @@ def outputs_of(args: argparse.Namespace) -> dict[str, Any]:
     if renders := (".jpg",) * args.render + (".gif",) * args.gif:
         rendering.require_blender()
     return {"animation": args.animation, "exports": targets_of(args.export or ()), "renders": renders}
+
+
+def mesh_frame_of(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: None if (value := getattr(args, name)) == "auto" else value for name in ("mesh_units", "mesh_up")}
 
 
 def baseline_of(args: argparse.Namespace) -> Baseline | None:

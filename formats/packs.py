@@ -6,6 +6,8 @@ from ..model.errors import InputError
 
 USD_SUFFIXES = (".usdc", ".usda", ".usd", ".usdz")
 """In order of preference, where a pack has the same file in several forms."""
+MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", ".stl")
+"""Likewise: the first hold the most."""
 
 _ENGINES = ("omniphysics", "newton", "isaaclab", "physx", "mujoco")
 _RESULT = "draped"
@@ -13,11 +15,11 @@ _ANIMATION = "animation"
 _PACK_PREFIXES = ("maillage_", "filaire_")
 
 
-def find_inputs(path: str | Path) -> list[Path]:
+def find_inputs(path: str | Path, *, meshes: bool = False) -> list[Path]:
     """A file itself, the main file of a pack folder, or those of all the packs below a folder.
 
     Engine layers and second copies in another format are passed over. So are earlier results, unless there is
-    nothing else.
+    nothing else. With `meshes`, mesh files count too.
     """
     path = Path(path)
     try:
@@ -25,11 +27,13 @@ def find_inputs(path: str | Path) -> list[Path]:
             return [path]
         if not path.is_dir():
             raise InputError(f"{path}: no such file or folder; check the path")
-        found = _search(path, set())
+        found = _search(path, USD_SUFFIXES + MESH_SUFFIXES * meshes, set())
     except OSError as error:
         raise InputError(
             f"{error.filename or path}: cannot be read ({error.strerror}); check its permissions"
         ) from None
+    if not found and not meshes and _search(path, MESH_SUFFIXES, set()):
+        raise InputError(f"{path}: holds mesh files, but no USD file; test them with --material NAME")
     if not found:
         raise InputError(f"{path}: holds no USD file; give a pack folder, a folder of packs or a USD file")
     return [file for file in found if not _is_result(file)] or found
@@ -41,19 +45,20 @@ def _is_result(file: Path) -> bool:
     return file.stem in (_RESULT, *engines) or (derived and file.with_name(f"{_RESULT}.usdc").exists())
 
 
-def _search(folder: Path, seen: set[Path]) -> list[Path]:
+def _search(folder: Path, suffixes: tuple[str, ...], seen: set[Path]) -> list[Path]:
     if folder.resolve() in seen:
         return []
     seen.add(folder.resolve())
     entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX")))
-    own = _main_files([entry for entry in entries if entry.suffix.lower() in USD_SUFFIXES and not entry.is_dir()])
+    own = _main_files([entry for entry in entries if entry.suffix.lower() in suffixes and not entry.is_dir()])
     if packs := [file for file in own if file.name.startswith(_PACK_PREFIXES)]:
         return packs
     # Beside a result, `layers` and `external` hold copies of what it refers to.
     copies: tuple[str, ...] = ("layers", "external") if any(map(_is_result, own)) else ()
     copies += tuple(f"{file.stem}_isaaclab" for file in own)
-    below = [file for entry in entries if entry.is_dir() and entry.name not in copies for file in _search(entry, seen)]
-    if not all(map(_is_result, own)):
+    inner = [entry for entry in entries if entry.is_dir() and entry.name not in copies]
+    below = [file for entry in inner for file in _search(entry, suffixes, seen)]
+    if any(file.suffix.lower() in USD_SUFFIXES and not _is_result(file) for file in own):
         # Below a USD file lie the parts that it refers to, which are not inputs; a whole pack still is one.
         below = [file for file in below if file.name.startswith(_PACK_PREFIXES)]
     return own + below
@@ -61,7 +66,7 @@ def _search(folder: Path, seen: set[Path]) -> list[Path]:
 
 def _main_files(files: list[Path]) -> list[Path]:
     by_stem: dict[str, Path] = {}
-    for file in sorted(files, key=lambda file: USD_SUFFIXES.index(file.suffix.lower())):
+    for file in sorted(files, key=lambda file: (USD_SUFFIXES + MESH_SUFFIXES).index(file.suffix.lower())):
         by_stem.setdefault(file.stem, file)
     layers = {f"{stem}_{engine}" for stem in by_stem for engine in _ENGINES}
     return sorted(file for stem, file in by_stem.items() if stem not in layers)

@@ -46,7 +46,7 @@ def write_assets(
     scene = Scene(assets=tuple(assets), colliders=tuple(colliders), attachments=tuple(attachments))
     with about(path):
         validate_scene(scene)
-    with _new_file(Path(path)) as stage:
+    with new_file(Path(path)) as stage:
         folder = _folder(stage, "Assets")
         prims = [define_asset(stage, unused_path(folder, asset.name), asset) for asset in assets]
         for prim, asset in zip(folder.GetChildren(), assets, strict=True):
@@ -92,7 +92,7 @@ def write_preset(
         )
         with about(path):
             limits.require_pieces(count, count * len(assets[0].points))
-    with _new_file(path) as stage:
+    with new_file(path) as stage:
         folder, columns = _folder(stage, _FOLDERS[item.kind]), math.ceil(math.sqrt(count))
         for index, asset in enumerate(assets):
             prim = stage.DefinePrim(unused_path(folder, asset.name))
@@ -108,7 +108,7 @@ def write_preset(
 
 
 @contextmanager
-def _new_file(path: Path) -> Iterator[Usd.Stage]:
+def new_file(path: Path) -> Iterator[Usd.Stage]:
     if path.suffix.lower() not in (".usdc", ".usda", ".usd"):
         raise InputError(f"{path}: cannot write this kind of file; end the name in .usdc, .usda or .usd")
     with quietly(path, "cannot be written; check the free space"), replacing(path) as scratch:

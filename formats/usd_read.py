@@ -1,5 +1,6 @@
 """The cloth, volumes and cables in a USD file."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from .usd_cable import read_cable
 from .usd_cloth import read_cloth
 from .usd_filaire import is_filaire, read_filaire
 from .usd_find import SHAPES, Found, find_assets, unique_names
-from .usd_piece import Document, Piece
+from .usd_piece import Document, Piece, Rider
 from .usd_pins import with_attachments
 from .usd_stage import FORMAT_VERSION, Units, about, all_prims, authored, lineage, number, open_stage, quietly, targets
 from .usd_visuals import with_riders
@@ -40,13 +41,23 @@ class _File:
     material: Material | None
     material_fits: bool
     """Whether any piece is of the material's kind."""
+    fillings: Path | None
 
 
-def read_usd(path: str | Path, *, material: Material | None = None) -> Document:
+def read_usd(
+    path: str | Path,
+    *,
+    material: Material | None = None,
+    choose: Callable[[list[Piece]], list[Piece]] = list,
+    fillings: Path | None = None,
+) -> Document:
     """Read every asset in a file, in metres with Z up. Pins stand still: `usd_scene.read_scene` adds their motion.
 
     `material` replaces that of each piece of its kind. In a file that declares no asset, it makes assets of the plain
     shapes. A fault in one piece is that piece's `error`; a fault in the file, or no asset at all, raises an InputError.
+
+    `choose` picks, by name and path, the pieces to read; the others are listed with neither an asset nor an error.
+    Reads that share the folder `fillings` give a surface the same tetrahedra.
     """
     path = Path(path)
     with open_stage(path) as stage, about(path):
@@ -62,10 +73,12 @@ def read_usd(path: str | Path, *, material: Material | None = None) -> Document:
         fits = material is None or any(found.kind == presets.kind_of(material) for found in chosen)
         jointed = {body for joint in joints for body in _bodies(joint)}
         fixed = [_bodies(joint) for joint in joints if joint.IsA(UsdPhysics.FixedJoint)]
-        file = _File(path, units, read_links(prims, units), jointed, fixed, material, fits)
-        pieces, vertices = [], 0
-        for found, name in zip(chosen, unique_names([found.named_after for found in chosen]), strict=True):
-            pieces.append(piece := _read_piece(file, found, name))
+        file = _File(path, units, read_links(prims, units), jointed, fixed, material, fits, fillings)
+        names = unique_names([found.named_after for found in chosen])
+        unread = [_unread(found, name) for found, name in zip(chosen, names, strict=True)]
+        pieces, vertices, wanted = [], 0, set(choose(unread))
+        for found, piece in zip(chosen, unread, strict=True):
+            pieces.append(piece := _read_piece(file, found, piece) if piece in wanted else piece)
             vertices += len(piece.asset.points) if piece.asset else 0
             limits.require_pieces(len(pieces), vertices)
         listed = {piece.prim_path for piece in pieces}
@@ -112,9 +125,15 @@ def _no_asset(prims: list[Usd.Prim], material: Material | None, notes: list[str]
     return f"{nothing}, and no {shape} for the {kind} material {material.name}; give a material for its shapes"
 
 
-def _read_piece(file: _File, found: Found, name: str) -> Piece:
+def _unread(found: Found, name: str) -> Piece:
+    """Its visual meshes are listed, so that a scene does not take them for colliders."""
+    riders = tuple(Rider(str(visual.GetPath()), np.zeros((0, 3))) for visual in found.visuals)
+    return Piece(name=name, prim_path=str(found.prim.GetPath()), kind=found.kind, riders=riders)
+
+
+def _read_piece(file: _File, found: Found, piece: Piece) -> Piece:
     prim, units, material, notes = found.prim, file.units, file.material, []
-    piece = Piece(name=name, prim_path=str(prim.GetPath()), kind=found.kind)
+    name, piece = piece.name, replace(piece, riders=())
     try:
         with quietly(name, "its data cannot be read; copy or export the file again"), about(name):
             if material is not None and presets.kind_of(material) != found.kind:
@@ -157,7 +176,8 @@ def _read_asset(file: _File, piece: Piece, prim: Usd.Prim, material: Material | 
     if piece.kind == "cloth":
         return read_cloth(piece, prim, units, material if isinstance(material, Fabric) else None, notes)
     if piece.kind == "volume":
-        return read_volume(piece, prim, units, material if isinstance(material, VolumeMaterial) else None, notes)
+        solid = material if isinstance(material, VolumeMaterial) else None
+        return read_volume(piece, prim, units, solid, notes, file.fillings)
     cord = material if isinstance(material, CableMaterial) else None
     if not is_filaire(prim):
         return read_cable(piece, prim, units, cord, notes)

@@ -1,6 +1,7 @@
 """A USD TetMesh as a volume, and any other mesh once it is filled with tetrahedra."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from pxr import Sdf, Usd, UsdGeom, Vt
@@ -13,6 +14,7 @@ from ..model.materials import VolumeMaterial
 from ..model.tetrahedralizer import tetrahedralize
 from ..model.volume import Volume, boundary, signed_volumes
 from ..model.volume_meshing import EDGE_REFINEMENT
+from . import fillings
 from .usd_bodies import STORED
 from .usd_material import read_solid
 from .usd_mesh import MeshData
@@ -23,7 +25,15 @@ from .usd_stage import Units, about, authored, number, set_value, targets, unuse
 _MIRRORED = [0, 1, 3, 2]
 
 
-def read_volume(piece: Piece, prim: Usd.Prim, units: Units, material: VolumeMaterial | None, notes: list[str]) -> Piece:
+def read_volume(
+    piece: Piece,
+    prim: Usd.Prim,
+    units: Units,
+    material: VolumeMaterial | None,
+    notes: list[str],
+    kept: Path | None = None,
+) -> Piece:
+    """`kept` is a folder of earlier fillings."""
     mesh, matrix = MeshData.of(prim, units.start), units.world(prim)
     frame, filled = matrix[:3, :3], prim.IsA(UsdGeom.Mesh)
     if filled:
@@ -31,7 +41,7 @@ def read_volume(piece: Piece, prim: Usd.Prim, units: Units, material: VolumeMate
     rest = surface = mesh.rest_points() @ frame.T
     holder = _stored(prim) if filled else prim
     if holder is None:
-        rest, tetrahedra = _fill(mesh, surface, piece.name, notes)
+        rest, tetrahedra = _fill(mesh, surface, piece.name, notes, kept)
         used, points = np.arange(len(rest)), rest + matrix[:3, 3]
     else:
         cells = mesh
@@ -105,12 +115,15 @@ def _stored(prim: Usd.Prim) -> Usd.Prim | None:
     return None
 
 
-def _fill(mesh: MeshData, surface: Floats, name: str, notes: list[str]) -> tuple[Floats, Ints]:
+def _fill(mesh: MeshData, surface: Floats, name: str, notes: list[str], kept: Path | None) -> tuple[Floats, Ints]:
     refinement = number(mesh.prim, "drapelab:edgeRefinement", mesh.code)
     triangles = mesh.indices[mesh.surface_corners(surface, notes)]
-    points, tetrahedra = tetrahedralize(
-        surface, triangles, name=name, edge_refinement=EDGE_REFINEMENT if refinement is None else refinement
-    )
+    refinement = EDGE_REFINEMENT if refinement is None else refinement
+    file = fillings.place(kept, surface, triangles, refinement) if kept else None
+    if not (filling := fillings.load(file) if file else None):
+        filling = tetrahedralize(surface, triangles, name=name, edge_refinement=refinement)
+        filling = fillings.keep(file, filling) if file else filling
+    points, tetrahedra = filling
     notes.append(f"it was filled with {len(tetrahedra)} new tetrahedra; draped.usdc keeps them for the next test")
     return points, tetrahedra
 
