@@ -30,7 +30,7 @@ class Hinges:
         across = geometry.facing_corners(triangles).ravel()
         first = np.flatnonzero(across > np.arange(len(across)))
         corners = np.stack([first, across[first]], axis=1)
-        ends = triangles[first[:, None] // 3, (first[:, None] + [1, 2]) % 3]
+        ends = triangles[first[:, None] // 3, (first[:, None] + np.array([1, 2])) % 3]
         start = points[ends[:, 0]]
         along = geometry.unit(points[ends[:, 1]] - start)
         spokes = points[triangles.ravel()[corners]] - start[:, None]
@@ -45,7 +45,7 @@ class Hinges:
         return np.asarray(np.arctan2(across, along))
 
     def rigidity(self, stiffness: Floats, directions: Iterable[Floats]) -> float | None:
-        """What hinges of this stiffness [N·m/rad] make of cylindrical bending: the geometric mean over directions [N·m].
+        """The rigidity [N·m] of hinges of this stiffness [N·m/rad] on a cylinder: a geometric mean over directions.
 
         None if the mesh has too few hinges to bend in any of them.
         """

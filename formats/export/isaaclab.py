@@ -1,4 +1,4 @@
-"""`<stem>_isaaclab/`: a file for each asset in its rest shape, its draped state, and their configurations."""
+"""`<stem>_isaaclab/`: a file for each asset in its rest shape, its states, the support, and configurations."""
 
 import dataclasses
 import io
@@ -16,9 +16,12 @@ from ...model.arrays import Floats
 from ...model.atomic import replacing, write_bytes
 from ...model.cable import Cable
 from ...model.cloth import Cloth
+from ...model.colliders import Plane
 from ...model.errors import InputError
 from ...model.scene import Asset
-from ..usd_author import define_asset
+from ..states import segment_poses, write_rows
+from ..usd_author import define_asset, write_assets
+from ..usd_states import read_states
 from ..usd_read import Piece
 from ..usd_stage import FORMAT_VERSION, open_stage, quietly
 from . import newton_prims, newton_tuning
@@ -43,14 +46,30 @@ def write(source: Source, out: Path) -> Exported:
         _write_asset(files[-2], name, _at_rest(asset, rest), draped, source, piece, profiles)
         _write_state(files[-1], asset, draped, turn)
         entries[name] = {"class": _class(asset), "pos": tuple(centre.tolist()), "rot": tuple(turn.as_quat().tolist())}
+        count, shapes = read_states(source.path, piece)
+        entries[name]["states"] = count
+        if count:
+            files.append(source.output(f"{folder}/{name}.npy"))
+            with replacing(files[-1]) as scratch, scratch.open("wb") as file:
+                write_rows(file, (_in_frame(asset, *shape, centre, turn) for shape in shapes), count)
+            if isinstance(asset, Cable) and len(asset.pinned):
+                notes.append(f"{asset.name}: its pins stay where the selected state has them, in every state")
         notes += [f"{asset.name}: {loss}" for loss in _losses(asset)]
     solvers = {profile.name: plain(newton_tuning.solver_values(scene.assets, profile)) for profile in profiles}
+    solids = [collider.at(0.0) for collider in scene.colliders if not isinstance(collider.shape, Plane)]
+    support = _identifier("Support", [known.lower() for known in entries]) if solids else None
+    if support:
+        files.append(source.output(f"{folder}/{support}.usda"))
+        write_assets(files[-1], [], colliders=solids)
     files.append(source.output(f"{folder}/__init__.py"))
-    write_script(files[-1], "isaaclab_script.py", {"version": FORMAT_VERSION, "assets": entries, "profiles": solvers})
+    settings = {"version": FORMAT_VERSION, "assets": entries, "support": support, "profiles": solvers}
+    write_script(files[-1], "isaaclab_script.py", settings)
     if len({asset.material.friction for asset in scene.assets if not isinstance(asset, Cable)}) > 1:
         notes.append("cloth and volumes share one friction coefficient, the mean of theirs")
-    if scene.colliders:
-        notes.append("colliders are left out; add the supports to your own scene")
+    for height in {round(each.pose[2, 3], 4) for each in scene.colliders if isinstance(each.shape, Plane)}:
+        notes.append(f"the floor is left to your own scene: put its ground plane at z = {height:zg} m")
+    if any(collider.tracks for collider in scene.colliders):
+        notes.append("colliders stay as they start; their animation is left out")
     if scene.attachments:
         notes.append("attachments between assets are left out")
     return Exported(tuple(files), tuple(notes))
@@ -141,6 +160,15 @@ def _borrow_look(root: Usd.Prim, source: Source, piece: Piece) -> None:
         look = UsdShade.Material.Define(root.GetStage(), unused_path(root, "Look"))
         look.GetPrim().GetReferences().AddReference(f"../{source.path.name}", path)
         UsdShade.MaterialBindingAPI.Apply(root).Bind(look)
+
+
+def _in_frame(asset: Asset, points: Floats, roll: Floats | None, centre: Floats, turn: Rotation) -> Floats:
+    """A state as the asset's own frame sees it: its vertices, or the poses of a cable's segments."""
+    if not isinstance(asset, Cable):
+        return np.asarray(turn.inv().apply(points - centre))
+    poses = segment_poses(asset, points, roll)
+    turned = (turn.inv() * Rotation.from_quat(poses[:, 3:])).as_quat()
+    return np.hstack([turn.inv().apply(poses[:, :3] - centre), turned])
 
 
 def _write_state(path: Path, asset: Asset, draped: Floats, turn: Rotation) -> None:

@@ -21,8 +21,6 @@ from pxr import Usd
 
 SETTINGS: dict[str, Any] = {}
 
-Vectors = wp.array[wp.vec3]
-
 
 def add_to(builder: Any, profile: str = "realtime", self_contact: bool = True) -> dict[str, Any]:
     """Add the file's assets and colliders to a ModelBuilder. Returns what `add_usd` does."""
@@ -36,7 +34,8 @@ def add_to(builder: Any, profile: str = "realtime", self_contact: bool = True) -
     )
     for path, values in tuned.items():
         if path in imported["path_cable_map"]:
-            _tune_cable(builder, *imported["path_cable_map"][path], values | SETTINGS["cables"][path])
+            bodies, joints = imported["path_cable_map"][path]
+            _tune_cable(builder, bodies, joints, values | SETTINGS["cables"][path])
         elif path in imported["path_cloth_map"]:
             _tune_cloth(builder, imported["path_cloth_map"][path], values, stage.GetPrimAtPath(path))
         else:
@@ -124,7 +123,14 @@ def _site(imported: dict[str, Any], path: str, index: int, *place: float) -> tup
 
 
 @wp.kernel(enable_backward=False)
-def _air(faces: wp.array[wp.vec3i], q: Vectors, qd: Vectors, wind: wp.vec3, pressure: float, force: Vectors):
+def _air(
+    faces: wp.array[wp.vec3i],
+    q: wp.array[wp.vec3],
+    qd: wp.array[wp.vec3],
+    wind: wp.vec3,
+    pressure: float,
+    force: wp.array[wp.vec3],
+):
     face = faces[wp.tid()]
     area = 0.5 * wp.cross(q[face[1]] - q[face[0]], q[face[2]] - q[face[0]])
     for corner in range(3):

@@ -164,5 +164,7 @@ def hold_cable(anchor: Usd.Prim, name: str, prim: Usd.Prim, cable: Cable, held: 
     vertices = cable.edges[segments, at_end[segments].astype(int)]
     attachment = attach(anchor, name, prim, "segment", segments, points[vertices])
     # The first coordinate is 1 at a segment's start.
-    set_value(attachment, "physics:coords0", _Types.Vector3fArray, vectors(np.outer(~at_end[segments], [1, 0, 0])))
+    set_value(
+        attachment, "physics:coords0", _Types.Vector3fArray, vectors(np.outer(~at_end[segments], [1.0, 0.0, 0.0]))
+    )
     return attachment

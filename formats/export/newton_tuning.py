@@ -100,14 +100,14 @@ def _rates(asset: Asset) -> tuple[float, float, float]:
     values, hinges = material_values(asset), Hinges.of(asset.rest_points, asset.triangles)
     corners = asset.rest_points[asset.triangles]
     areas = geometry.triangle_areas(asset.rest_points, asset.triangles)
-    squares = float((((corners - np.roll(corners, 1, axis=1)) ** 2).sum(axis=(1, 2)) / (4 * areas)).sum())
+    gradient = float((((corners - np.roll(corners, 1, axis=1)) ** 2).sum(axis=(1, 2)) / (4 * areas)).sum())
     far = 1 / hinges.heights
     near = (far * hinges.feet).sum(axis=1) / hinges.lengths
     levers = (far**2).sum(axis=1) + near**2 + (far.sum(axis=1) - near) ** 2
     bending = float(hinge_stiffness(asset)[1] @ (hinges.lengths * levers))
     mu, lam = values["triKe"], values["triKa"]
     load = asset.material.areal_density * STANDARD_GRAVITY * asset.size / min(asset.material.yarn_stiffness)
-    return (mu + (lam + mu) / 3) * squares / asset.mass, bending / asset.mass, load
+    return (mu + (lam + mu) / 3) * gradient / asset.mass, bending / asset.mass, load
 
 
 def material_values(asset: Cloth | Volume, tuning: Tuning | None = None) -> dict[str, float]:
