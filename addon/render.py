@@ -19,13 +19,13 @@ _COLOURS = {
     "cloth": (0.16, 0.32, 0.62),
     "volume": (0.85, 0.52, 0.12),
     "cable": (0.04, 0.34, 0.24),
-    "support": (0.13, 0.135, 0.15),
-    "floor": (0.42, 0.44, 0.48),
+    "support": (0.24, 0.23, 0.22),
+    "floor": (0.44, 0.45, 0.47),
 }
 """The floor is a middle grey, against which both white and dark pieces stand out."""
-_SUNS = (((-0.9, -0.6, 0.9), 2.7, 0.5), ((1.0, -0.6, 0.25), 0.6, 0.9), ((0.5, 1.0, 0.8), 0.8, 0.7))
-"""Key, fill and rim: where each stands (right, away and up from the subject), its strength and its width [rad]."""
-_SKY = 0.3
+_SUNS = (((-1.0, -0.5, 0.65), 4.2, 0.45), ((1.0, 0.3, 0.5), 0.9, 0.7))
+"""Key and rim: where each stands (right, away and up from the subject), its strength and its width [rad]."""
+_SKY = 0.35
 _HALF_VIEW = 0.2
 """The tangent of half the camera's angle across."""
 _FILL = 0.84
@@ -88,13 +88,12 @@ def _set_up(scene: Any, shot: Shot) -> None:
     output.resolution_percentage, output.dither_intensity = 100, 0.0
     output.image_settings.color_mode, output.image_settings.compression = "RGB", 0
     cycles = scene.cycles
-    cycles.samples, cycles.max_bounces, cycles.adaptive_threshold = shot.quality.samples, 4, 0.03
-    cycles.caustics_reflective = cycles.caustics_refractive = False
+    cycles.samples, cycles.max_bounces, cycles.adaptive_threshold = shot.quality.samples, 3, 0.05
+    cycles.caustics_reflective = cycles.caustics_refractive = cycles.use_light_tree = False
     # Some distributions build Blender without a denoiser, and it then offers none.
     cycles.use_denoising = bool(cycles.denoiser)
     if cycles.use_denoising:
-        cycles.denoising_prefilter = "FAST"
-        cycles.denoising_quality = "FAST" if shot.seconds else "BALANCED"
+        cycles.denoising_prefilter = cycles.denoising_quality = "FAST"
     else:
         cycles.samples *= 4
     # This keeps a texture's own colours, which AgX would wash out.
@@ -107,6 +106,7 @@ def _light(scene: Any, axes: Floats) -> None:
         scene.world.use_nodes = True
     background = next(node for node in scene.world.node_tree.nodes if node.type == "BACKGROUND")
     background.inputs["Color"].default_value = (_SKY, _SKY, 1.06 * _SKY, 1.0)
+    scene.world.cycles.sampling_method = "NONE"
     level = np.stack([axes[0], np.cross((0, 0, 1), axes[0]), (0, 0, 1)])
     for place, strength, width in _SUNS:
         light = bpy.data.lights.new("Sun", "SUN")

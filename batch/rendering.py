@@ -33,8 +33,8 @@ from .inputs import RENDERS
 from .store import Store, digest
 from .task import Task, Tested, rig_of
 
-QUALITY = {".jpg": Quality(width=960, height=720, samples=32), ".gif": Quality(width=480, height=360, samples=6)}
-_MOST_FRAMES = 48
+QUALITY = {".jpg": Quality(width=800, height=600, samples=16), ".gif": Quality(width=400, height=300, samples=4)}
+_MOST_FRAMES = 40
 _HOLD = 0.4, 1.5
 """How much longer a film's first and last frame are shown [s]."""
 

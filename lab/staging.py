@@ -7,7 +7,7 @@ import numpy as np
 from ..model import geometry, surfaces, tubes
 from ..model.arrays import Floats, Ints
 from ..model.cable import Cable
-from ..model.colliders import Box, Collider, Plane, TriangleMesh, translation
+from ..model.colliders import Box, Collider, Cylinder, Plane, TriangleMesh, translation
 from . import raster
 from .rigs import Rig
 
@@ -33,6 +33,10 @@ def supports(rig: Rig, frame: int, ended: Floats) -> list[Collider]:
         thickness = 0.03 * size
         pose = shown[0].pose @ translation(0, 0, (thickness - plate.size[2]) / 2)
         shown[0] = dataclasses.replace(shown[0], shape=Box((width, depth, thickness)), pose=pose)
+    elif rig.pedestal_radius is not None and isinstance(column := shown[0].shape, Cylinder):
+        # Edges that lie against it are chords, and its facets stand proud: it would show through them in specks.
+        sagitta = min((1.5 * asset.edge_length) ** 2 / (8 * column.radius), 0.05 * column.radius)
+        shown[0] = dataclasses.replace(shown[0], shape=Cylinder(0.998 * column.radius - sagitta, column.height))
     elif rig.overhang is not None:
         margin = 0.015 * size + asset.clearance
         low, high = held.min(axis=0) - (4 * margin, margin, margin), held.max(axis=0) + np.array([0, margin, margin])

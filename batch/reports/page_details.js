@@ -84,8 +84,8 @@ function open(piece, among) {
     notices("warning", piece.warnings), notices("note", piece.notes),
     figures(piece),
     html("div", { class: "columns" },
-      html("section", {}, html("h3", {}, "Checks"), html("table", {}, checksOf(piece).map((name) => checkRows(piece, name))),
-        piece.squash_force_N?.length > 0 && [html("h3", {}, "Squash"), squashCurve(piece)]),
+      html("section", {}, piece.squash_force_N?.length > 0 && [html("h3", {}, "Squash"), squashCurve(piece)],
+        html("h3", {}, "Checks"), html("table", {}, checksOf(piece).map((name) => checkRows(piece, name)))),
       html("section", {}, html("h3", {}, "Measures"), html("table", {}, measureRows(piece)))),
   ));
   dialog.onkeydown = (event) => ({ ArrowLeft: () => step(-1), ArrowRight: () => step(1) })[event.key]?.();

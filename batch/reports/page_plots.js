@@ -108,7 +108,7 @@ function sweepPanel(members) {
     "div", { class: "series" },
     html("i", { style: `background: ${COLOURS[Math.max(series.indexOf(own), 0) % COLOURS.length]}` }), titleOf(own[0]),
     run.files > 1 && html("span", { class: "soft" }, ` in ${own[0].input.split("/")[0]}`),
-    html("div", { class: "sheet dense" }, own.map((piece) => card(piece, own, sweptText(piece)))),
+    html("div", { class: "sheet dense" }, own.map((piece) => card(piece, own, sweptText(piece), piece.reasons[0] ?? ""))),
   );
   const strips = html("div");
   return html(

@@ -16,7 +16,8 @@ class Quantity:
 
     def show(self, value: float) -> str:
         number = (value - self.zero) * self.scale
-        return f"{number:,.0f} {self.unit}".strip() if abs(number) >= 1000 else f"{number:z.3g} {self.unit}".strip()
+        figure = f"{number:,.0f}" if abs(number) >= 100 else f"{number:z.3g}"
+        return figure + (self.unit if self.unit in ("", "°") else f" {self.unit}")
 
 
 def _share(label: str, absolute: float | None, relative: float = 0.0, zero: float = 0.0) -> Quantity:
