@@ -14,6 +14,7 @@ from . import control
 from .control import Control
 from .energies import Energies
 from .frame import Frame, LinearSolver
+from .kernels import load_kernels
 from .layout import Layout
 from .linear.direct import DirectSolver
 from .linear.iterative import IterativeSolver
@@ -43,6 +44,7 @@ class Ensemble:
         self.quality, self._device = quality, device
         self.roster = Roster([Layout(scene) for scene in scenes])
         self.nodes = _nodes_of(self.roster, device)
+        load_kernels(scenes, device, iterative=iterative)
         self.energies = Energies(self.nodes, self.roster)
         self.linear: LinearSolver = (
             IterativeSolver(self.nodes, self.roster, self.energies.blocks, self.energies.colouring)

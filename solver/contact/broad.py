@@ -121,15 +121,16 @@ def _vertices_on_face(nodes: Nodes, surface: Surface, found: Found, a: int, b: i
                     _emit(nodes, found, wp.vec4i(v, face[0], face[1], face[2]), wp.vec2i(3 * a + k, -1 - b))
 
 
-@wp.func
-def _edges_on_edges(nodes: Nodes, surface: Surface, found: Found, a: int, b: int):
+@wp.func(inline=True)
+def _edges_on_edges(nodes: Nodes, surface: Surface, found: Found, a: int, b: int, whole: Box):
     for i in range(3):
         if surface.features[a] & (OWNS_EDGE << i):
             p = surface.corners[a][(i + 1) % 3]
             q = surface.corners[a][(i + 2) % 3]
             box = union(found.points[p], found.points[q])
+            theirs = wp.where(overlap(box, whole), surface.features[b], 0)
             for j in range(3):
-                if surface.features[b] & (OWNS_EDGE << j):
+                if theirs & (OWNS_EDGE << j):
                     r = surface.corners[b][(j + 1) % 3]
                     s = surface.corners[b][(j + 2) % 3]
                     if (
@@ -166,7 +167,7 @@ def _search(nodes: Nodes, surface: Surface, found: Found, forest: Forest, soft_l
             if surface.self_collision[world] != 0 or surface.body[c[0]] != surface.body[surface.corners[b][0]]:
                 _vertices_on_face(nodes, surface, found, a, b, forest.boxes[2 * first + k])
                 _vertices_on_face(nodes, surface, found, b, a, box)
-                _edges_on_edges(nodes, surface, found, a, b)
+                _edges_on_edges(nodes, surface, found, a, b, forest.boxes[2 * first + k])
         while k & 1:
             k = k >> 1
         if k > 0:

@@ -30,6 +30,9 @@ class Factor:
 
 
 _PRELUDE = """
+#if !defined(__CUDA_ARCH__)
+#pragma clang fp contract(fast)
+#endif
 #if defined(__CUDA_ARCH__)
     typedef double lanes;
 #elif defined(__AVX512F__)
@@ -48,7 +51,7 @@ _PRELUDE = """
 
 _FACTORISE = """
     double* const work = scratch.data;
-    const int pitch = scratch.shape[0] / 3;
+    const int pitch = 3 * places.shape[0] + 3 * LANES;
     // work = (rows from block row `top` down) · (block row `top`)ᵀ, over the panel's first `depth` columns
     auto product = [&](const Panel& p, int top, int depth) {
         const double* const head = p.values + 3 * top;
@@ -85,25 +88,49 @@ _FACTORISE = """
                 c[i] = (c[i] - w[i] - a[i] * l20 - b[i] * l21) * r2;
             }
         }
+        if (p.rows[p.height - 1] < since || until <= 0) continue;
+        // The rows below the panel's own, in tiles of LANES block rows that each fit the fastest cache.
+        const int depth = 3 * p.width, below = p.height - p.width, *const rows = p.rows + p.width;
+        lanes* const tiles = (lanes*)work;
+        for (int k = 0; k < depth; ++k)
+            for (int t = 0; t * LANES < below; ++t)
+                for (int v = 0; v < 3; ++v)
+                    tiles[3 * (t * depth + k) + v] = ((const lanes*)(p.values + k * p.stride + depth))[3 * t + v];
         int* const relative = places.data;
-        Panel q = p;
-        for (int j = p.width; j < p.height && p.rows[j] < until; ++j) {
-            if (p.rows[j] < since || (parts > 1 && p.rows[j] / 2 % parts != part)) continue;
-            if (p.rows[j] >= q.first + q.width) {
-                q = panel(f.supernode.data[p.rows[j]]);
-                for (int i = j, k = 0; i < p.height; ++i) {
-                    while (q.rows[k] != p.rows[i]) ++k;
-                    relative[i] = 3 * k;
+        for (int top = 0, end; top < below && rows[top] < until; top = end) {
+            const Panel q = panel(f.supernode.data[rows[top]]);
+            for (end = top; end < below && rows[end] < q.first + q.width;) ++end;
+            if (rows[top] < since) continue;
+            for (int i = top, k = 0; i < below; ++i) {
+                while (q.rows[k] != rows[i]) ++k;
+                relative[i] = 3 * k;
+            }
+            for (int i = top - top % LANES; i < below; i += LANES) {
+                const lanes* const tile = tiles + 3 * depth * (i / LANES);
+                const int stop = i + LANES < below ? i + LANES : below;
+                for (int j = top; j < end && j < stop; ++j) {
+                    if (parts > 1 && rows[j] / 4 % parts != part) continue;
+                    const double* const row = (const double*)(tiles + 3 * depth * (j / LANES)) + 3 * (j % LANES);
+                    lanes sum[3][3] = {};
+                    for (int k = 0; k < depth; ++k)
+                        for (int v = 0; v < 3; ++v)
+                            for (int c = 0; c < 3; ++c) sum[c][v] += tile[3 * k + v] * row[3 * LANES * k + c];
+                    double* const column = q.values + 3 * (rows[j] - q.first) * q.stride;
+                    if (j <= i && relative[stop - 1] - relative[i] == 3 * (LANES - 1) && stop == i + LANES) {
+                        for (int c = 0; c < 3; ++c)
+                            for (int v = 0; v < 3; ++v) ((lanes*)(column + c * q.stride + relative[i]))[v] -= sum[c][v];
+                        continue;
+                    }
+                    lanes spilt[3][3];
+                    for (int c = 0; c < 3; ++c)
+                        for (int v = 0; v < 3; ++v) spilt[c][v] = sum[c][v];
+                    for (int n = j > i ? j : i; n < stop; ++n)
+                        for (int c = 0; c < 3; ++c) {
+                            double* __restrict to = column + c * q.stride + relative[n];
+                            for (int r = 0; r < 3; ++r) to[r] -= ((const double*)spilt[c])[3 * (n - i) + r];
+                        }
                 }
             }
-            product(p, j, 3 * p.width);
-            double* const column = q.values + 3 * (p.rows[j] - q.first) * q.stride;
-            for (int i = j; i < p.height; ++i)
-                for (int c = 0; c < 3; ++c) {
-                    double* __restrict to = column + c * q.stride + relative[i];
-                    const double* __restrict from = work + c * pitch + 3 * (i - j);
-                    for (int r = 0; r < 3; ++r) to[r] -= from[r];
-                }
         }
     }
     return 1;
@@ -205,6 +232,6 @@ def allocate(structure: Structure) -> Any:
     factor.rows = upload(structure.rows, int, "cpu")
     factor.supernode = upload(np.repeat(np.arange(len(widths)), widths), int, "cpu")
     factor.values = wp.empty(int(first_value[-1]) + _OVERRUN, dtype=real, device="cpu")
-    factor.work = wp.zeros(3 * (3 * int(heights.max(initial=0)) + _OVERRUN), dtype=real, device="cpu")
+    factor.work = wp.zeros(3 * int(widths.max(initial=1)) * (3 * int(heights.max(initial=0)) + _OVERRUN), dtype=real, device="cpu")
     factor.relative = wp.zeros(int(heights.max(initial=0)), dtype=int, device="cpu")
     return factor

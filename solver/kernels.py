@@ -1,0 +1,40 @@
+"""Getting ready the kernels that some scenes need, side by side. Warp compiles each once and keeps it on disk."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import warp as wp
+
+from ..model.scene import Scene
+from .linear.teamwork import thread_count
+
+_ALWAYS = (
+    "contact.broad",
+    "contact.narrow",
+    "contact.response",
+    "contact.history",
+    "control",
+    "stepping",
+    "terms.inertia",
+)
+_OF_KIND = {
+    "cloth": ("terms.bending", "terms.membrane"),
+    "volume": ("terms.tetrahedra",),
+    "cable": ("terms.joints", "terms.segments"),
+}
+
+
+def load_kernels(scenes: Sequence[Scene], device: Any, *, iterative: bool) -> None:
+    """Any other is loaded when it is first launched."""
+    kinds = sorted({asset.kind for scene in scenes for asset in scene.assets})
+    names = [name for kind in kinds for name in _OF_KIND[kind]]
+    names += ["linear.iterative"] if iterative else ["linear.direct", "linear.symbolic"]
+    names += ["terms.drag"] * any(scene.air_density > 0 for scene in scenes)
+    _load((*names, *_ALWAYS), device)
+
+
+@functools.cache
+def _load(names: tuple[str, ...], device: Any) -> None:
+    modules = [wp.get_module(f"{__package__}.{name}") for name in names]
+    wp.force_load(device, modules, max_workers=thread_count())
