@@ -27,6 +27,8 @@ each step of strain. So one picture shows the shape or the strain, by its palett
 FLAT, SHADOW, PEDESTAL = 1, 2, 3
 """The indices of the picture from above."""
 
+_FARTHEST = 1e12
+"""[m]. Further out, only a simulation that has blown up ends, and squares of its lengths may overflow."""
 _FILL = 0.84
 _SLIVER = 4 * SHADOW_SIZE
 _LIGHT = geometry.unit(np.array([-0.5, 0.65, 0.58]))
@@ -48,9 +50,9 @@ class Picture:
 
 
 def of_rig(rig: Rig, shapes: Sequence[Floats], frame: int) -> Iterator[Picture | None]:
-    """For each asset, given where they all are in the rig. None for one that is not finite."""
+    """For each asset, given where they all are in the rig. None for one that has blown up."""
     meshes = [
-        tubes.surface(asset, points) if np.isfinite(points).all() else None
+        tubes.surface(asset, points) if (np.abs(points) < _FARTHEST).all() else None
         for asset, points in zip(rig.scene.assets, shapes, strict=True)
     ]
     known = {index: mesh for index, mesh in enumerate(meshes) if mesh is not None}

@@ -51,7 +51,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=ROOT / "docs" / "images" / "silk_and_denim.jpg")
     parser.add_argument("--vertices", type=int, default=2500)
     parser.add_argument("--width", type=int, default=1200)
-    parser.add_argument("--samples", type=int, default=16)
+    parser.add_argument("--samples", type=int, default=14)
     args = parser.parse_args()
     choose_usd(blender=True)
     with tempfile.TemporaryDirectory() as folder:

@@ -101,6 +101,7 @@ def test_names_stay_text_in_every_view(visit, written, like, awkward_names):
     assert page.text_content("dialog .warning") == awkward_names[0][1] and page.title().endswith("Drapelab")
 
 
+@pytest.mark.slow
 def test_sweeps_and_a_squash_are_plotted(visit, written, like):
     def swept(name, factor):
         sweep = {"name": name, "label": name, "unit": "", "value": 7 * factor, "factor": factor}
@@ -123,6 +124,7 @@ def test_sweeps_and_a_squash_are_plotted(visit, written, like):
     assert left["y"] == right["y"] and page.locator(".series .card img").count() == 6
 
 
+@pytest.mark.slow
 def test_variations_make_a_contact_sheet_for_each_piece(visit, written, like):
     pieces = [like(kind, variation=k, checks={"solver": k != 2}) for kind in ("cloth", "cable") for k in range(4)]
     sheets = visit(written(pieces)).locator("main section").all()

@@ -54,9 +54,10 @@ def test_a_piece_in_a_bin_is_seen_from_above(sample):
     assert free[2, 2] < 0.7 and hidden[2, 2] > 0.9
 
 
-def test_a_piece_that_is_not_finite_has_no_picture(sample):
+@pytest.mark.parametrize("factor", [np.nan, 1e200])
+def test_a_piece_that_has_blown_up_has_no_picture(sample, factor):
     asset = sample("cloth")
-    assert picture_of(dataclasses.replace(asset, points=asset.points * np.nan)) is None
+    assert picture_of(dataclasses.replace(asset, points=asset.points * factor)) is None
 
 
 def test_the_stored_shadow_gives_the_reported_drape_coefficient(real_run, report):
