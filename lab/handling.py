@@ -11,7 +11,7 @@ import numpy as np
 
 from ..model.arrays import Floats
 from ..model.cable import Cable
-from ..model.engine import Engine, Result, Simulation, simulate
+from ..model.engine import Engine, Failure, Result, Simulation, simulate
 from ..model.motion import Track
 from ..model.scene import Asset, Scene
 from .measures import REST_SPEED
@@ -74,16 +74,20 @@ class _Run:
     def __init__(self, engine: Engine, scene: Scene, on_frame: OnFrame | None) -> None:
         self._engine, self._on_frame = engine, on_frame
         self.scene, self.frames, self.seconds = scene, 0, 0.0
+        self._failures: tuple[Failure, ...] = ()
+        self._converged: bool | None = True
 
     def advance(self, frames: int, grasp: Grasp | None = None) -> Result:
-        """The result counts frames and seconds from the start of the run."""
+        """The result counts frames, seconds and failures from the start of the run."""
         scene = self.scene if grasp is None else _grasped(self.scene, grasp)
         result = simulate(self._engine, scene, frames, stop_at_rest=grasp is None, on_frame=self._tell)
-        failures = tuple(dataclasses.replace(f, frame=f.frame + self.frames) for f in result.diagnostics.failures)
+        told = result.diagnostics
+        self._failures += tuple(dataclasses.replace(each, frame=each.frame + self.frames) for each in told.failures)
+        self._converged = self._converged and told.converged
         self.frames += result.frames
         self.seconds += result.seconds
         self.take(result)
-        diagnostics = dataclasses.replace(result.diagnostics, failures=failures)
+        diagnostics = dataclasses.replace(told, failures=self._failures, converged=self._converged)
         return dataclasses.replace(result, frames=self.frames, seconds=self.seconds, diagnostics=diagnostics)
 
     def take(self, result: Result) -> None:

@@ -52,6 +52,13 @@ def level(asset: Asset) -> Floats:
     return turned(points, np.copysign(1, axes[2, 0]) * axes[:, 0], (0, 0, 1))
 
 
+def standoff(asset: Asset) -> float:
+    """The furthest that a vertex lies above what it rests on [m]: a plug is thicker than its cable."""
+    return (
+        max([asset.clearance, *(plug.radius for plug in asset.plugs)]) if isinstance(asset, Cable) else asset.clearance
+    )
+
+
 def lengthwise(volume: Volume) -> Floats:
     """The rest shape about its centre, with its longest principal axis along X and its shortest upright.
 

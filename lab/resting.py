@@ -1,19 +1,24 @@
 """The measures of an asset that lies on its support."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..model import geometry, surfaces
 from ..model.arrays import Floats
-from ..model.cable import Cable
 from ..model.cloth import Cloth
+from ..model.colliders import Collider
 from ..model.engine import Diagnostics
 from ..model.scene import Asset
 from . import measures
+from .layout import standoff
 from .measures import Measures
 from .rigs import Rig
 
 _SPRUNG = 1.5
 """A folded cloth that covers this many times what its layers would has come open."""
+_FOOT = 0.25
+"""The share of a support's height that is its foot."""
 
 
 def figures(rig: Rig, asset: Asset, points: Floats) -> Measures:
@@ -26,20 +31,23 @@ def figures(rig: Rig, asset: Asset, points: Floats) -> Measures:
     if rig.hollow is not None:
         found["inside_share"] = float(rig.hollow.holds(points).mean())
     elif rig.scenario == "onto":
-        found["carried_share"] = _carried(rig, asset, points, floor)
+        found["carried_share"] = _carried(rig.scene.colliders[:-1], asset, points, floor)
     return found
 
 
-def _carried(rig: Rig, asset: Asset, points: Floats, floor: float) -> float:
-    """The share of the vertices that are off the floor; none if the asset only leans on its support or lies by it."""
-    gaps = np.min([surfaces.signed_distance(each, points) for each in rig.scene.colliders[:-1]], axis=0)
+def _carried(solids: Sequence[Collider], asset: Asset, points: Floats, floor: float) -> float:
+    """The share of the vertices that are off the floor; none if the asset only lies by its support, or on its foot."""
+    height = max(float(surfaces.surface(solid)[0][:, 2].max()) for solid in solids) - floor
     # A coarse mesh rests on a rail or a corner between its vertices.
-    near = points[gaps < asset.clearance + asset.edge_length]
-    plugs = [plug.radius for plug in asset.plugs] if isinstance(asset, Cable) else []
-    lying = floor + 2 * max([asset.clearance, *plugs])
-    if not (near[:, 2] > lying).any():
-        return 0.0
-    return float((points[:, 2] > lying).mean())
+    samples = np.concatenate([points, points[asset.edges].mean(axis=1)])
+    samples = samples[samples[:, 2] > floor + _FOOT * height]
+    step, rests = asset.clearance / 10, False
+    for solid in solids if len(samples) else ():
+        gaps = surfaces.signed_distance(solid, samples)
+        near = gaps < standoff(asset) + asset.edge_length / 2
+        if near.any():
+            rests |= bool((gaps[near] - surfaces.signed_distance(solid, samples[near] - (0, 0, step)) > step / 2).any())
+    return float((points[:, 2] > floor + min(2 * standoff(asset), height)).mean()) if rests else 0.0
 
 
 def warnings(rig: Rig, found: Measures, diagnostics: Diagnostics) -> list[str]:

@@ -152,8 +152,7 @@ def freed(asset: Asset) -> tuple[Asset, tuple[str, ...]]:
 def on_the_floor(asset: Asset, heading: float) -> tuple[Floats, Floats]:
     """Lying on the floor, turned by an angle; and a placement that keeps that turn."""
     points = layout.level(asset)
-    plugs = [plug.radius for plug in asset.plugs] if isinstance(asset, Cable) else []
-    points[:, 2] += max([asset.clearance, *plugs]) - points[:, 2].min()
+    points[:, 2] += layout.standoff(asset) - points[:, 2].min()
     return points @ layout.turn_about_z(heading).T, layout.placement(points, asset.points, turn=True)
 
 

@@ -26,7 +26,10 @@ def cloth(cloth: Cloth, conditions: Conditions) -> Rig:
     held = random.choice(len(start), 2, replace=False, p=cloth.vertex_masses / cloth.mass)
     reach, middle = hands.reach(cloth, held), start.mean(axis=0)
     apart = (start[held] - start[held].mean(axis=0)) @ layout.turn_about_z(random.uniform(-1, 1)).T
-    top = middle + random.uniform(0.2, 0.5) * apart + (0, 0, random.uniform(0.7, 1.0) * reach)
+    nearer = random.uniform(0.2, 0.5)
+    if (cloth.triangles[..., None] == held).any(axis=1).all(axis=1).any():
+        nearer = 1.0  # They would crush the face that they share.
+    top = middle + nearer * apart + (0, 0, random.uniform(0.7, 1.0) * reach)
     end = top * (1, 1, random.uniform(0.3, 0.5)) + 0.15 * reach * np.append(random.uniform(-1, 1, 2), 0)
     path = np.concatenate([hands.carried(start[held], top), hands.carried(top, end)])
     return _rig(cloth, start, placement, conditions, hands.planned(Grasp(held, path)))

@@ -40,7 +40,7 @@ def onto(asset: Asset, conditions: Conditions) -> Rig:
         points = Rotation.random(None, random).apply(points)
     if isinstance(asset, Cloth) and np.ptp(points[:, 2]) < asset.clearance:
         points[:, 2] += disturbance.ripples(points, np.zeros((1, 3)), conditions.seed)
-    above = seen.top + 2 * asset.clearance + _GAP * min(asset.size, seen.length)
+    above = seen.top + 2 * layout.standoff(asset) + _GAP * min(asset.size, seen.length)
     reach = float(np.linalg.norm(points[:, :2], axis=1).max())
     hollow = seen.hollow
     moves: tuple[Move, ...] = ()
