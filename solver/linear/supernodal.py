@@ -232,6 +232,7 @@ def allocate(structure: Structure) -> Any:
     factor.rows = upload(structure.rows, int, "cpu")
     factor.supernode = upload(np.repeat(np.arange(len(widths)), widths), int, "cpu")
     factor.values = wp.empty(int(first_value[-1]) + _OVERRUN, dtype=real, device="cpu")
-    factor.work = wp.zeros(3 * int(widths.max(initial=1)) * (3 * int(heights.max(initial=0)) + _OVERRUN), dtype=real, device="cpu")
-    factor.relative = wp.zeros(int(heights.max(initial=0)), dtype=int, device="cpu")
+    widest, highest = int(widths.max(initial=1)), int(heights.max(initial=0))
+    factor.work = wp.zeros(3 * widest * (3 * highest + _OVERRUN), dtype=real, device="cpu")
+    factor.relative = wp.zeros(highest, dtype=int, device="cpu")
     return factor
