@@ -50,7 +50,7 @@ def _bake(layout: Any, context: Any, bake: playback.Bake) -> None:
     }[label.made_by]
     layout.label(text=text, icon="CHECKMARK" if label.complete else "PAUSE")
     key = "bake", obj.session_uid, label.run, context.view_layer.name, _settings(context.scene)
-    if fingerprints.remembered(key, lambda: fingerprints.is_stale(context, obj)):
+    if obj.mode != "EDIT" and fingerprints.remembered(key, lambda: fingerprints.is_stale(context, obj)):
         alert = layout.column()
         alert.alert = True
         paragraph(alert, context, "Stale: the scene has changed", "ERROR")

@@ -79,7 +79,9 @@ def _verdict(layout: Any, context: Any, record: dict[str, Any]) -> None:
     if "error" in record:
         paragraph(layout, context, record["error"])
         return
-    if fingerprints.remembered(("test", obj.session_uid, record["fingerprint"]), lambda: results.is_stale(obj)):
+    if obj.mode != "EDIT" and fingerprints.remembered(
+        ("test", obj.session_uid, record["fingerprint"]), lambda: results.is_stale(obj)
+    ):
         paragraph(head, context, "Stale: it has changed since.", "ERROR")
     if record["preview"]:
         paragraph(layout, context, "Preview quality: limper than its material.", "INFO")

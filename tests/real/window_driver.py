@@ -124,6 +124,7 @@ def five_clicks():
     yield from job_ends()
     record["drop"] = napkin.evaluated_get(bpy.context.evaluated_depsgraph_get()).dimensions.z
     yield from screenshot("settled")
+    assert playback.find(napkin).label.complete, "it did not come to rest"
 
     yield from export("napkin.usdc")
 

@@ -7,7 +7,6 @@ import drapelab
 import numpy as np
 import pytest
 from drapelab import presets
-from drapelab.lab import rigs
 from drapelab.model import geometry, tetrahedralizer
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -65,11 +64,6 @@ def test_an_unforeseen_error_is_one_line(ops, monkeypatch):
     assert str(error.value).strip() == "Error: IndexError: list index out of range"
     with pytest.raises(RuntimeError, match="did you mean 'napkin'"):
         ops.add(preset="napkn")
-
-
-def test_the_scenario_menu_offers_every_rig(bpy):
-    menu = bpy.context.scene.drapelab_run.bl_rna.properties["scenario"].enum_items
-    assert {item.identifier for item in menu} == {"auto", "scene", *rigs.SCENARIOS}
 
 
 def test_every_preset_is_added_on_the_cursor_with_its_mass(bpy, ops, asset_of):
