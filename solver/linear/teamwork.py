@@ -85,8 +85,8 @@ def _plan(structure: Structure, threads: int) -> list[list[list[tuple[int, ...]]
     columns, parents, count = structure.first_column, structure.parents, len(structure.costs)
     before = np.append(0, np.cumsum(structure.costs))
     lowest = np.arange(count + 1)
-    for node, parent in enumerate(parents):
-        lowest[parent] = min(lowest[parent], lowest[node])
+    for child, parent in enumerate(parents):
+        lowest[parent] = min(lowest[parent], lowest[child])
     weight = before[1:] - before[lowest[:-1]]
     is_top = np.append(weight > before[-1] / (_SUBTREES_PER_THREAD * threads), True)
     roots = np.flatnonzero(~is_top[:-1] & is_top[parents])
