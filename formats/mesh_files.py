@@ -1,6 +1,9 @@
 """OBJ, glTF, STL and PLY files, as plain USD meshes in metres with Z up."""
 
+import re
 import struct
+import unicodedata
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +21,7 @@ from .usd_author import new_file
 from .usd_define import set_faces
 from .usd_looks import write_looks
 from .usd_shape import far_centre, set_points, vectors
-from .usd_stage import about, unused_path
+from .usd_stage import about
 
 __all__ = ["SUFFIXES", "to_usd"]
 
@@ -57,8 +60,10 @@ def to_usd(mesh: Path, usd: Path, units: str | None = None, up: str | None = Non
         model = _read(mesh, notes)
         frame = _frame(model, mesh.suffix.lower(), units, up, notes)
     with new_file(usd) as stage:
+        repeats = Counter[str]()
         for part in model.parts:
-            _define(stage.GetDefaultPrim(), replace(part, name=part.name or mesh.stem), frame, usd.parent)
+            path = _path(stage.GetDefaultPrim(), part.name or mesh.stem, repeats)
+            _define(UsdGeom.Mesh.Define(stage, path), part, frame, usd.parent)
     return tuple(dict.fromkeys(notes))
 
 
@@ -103,8 +108,7 @@ def _frame(model: Model, suffix: str, units: str | None, up: str | None, notes: 
     return np.asarray(metres * (_Y_TO_Z if (up or usual) == "y" else np.eye(3)))
 
 
-def _define(parent: Usd.Prim, part: Part, frame: Floats, folder: Path) -> None:
-    mesh = UsdGeom.Mesh.Define(parent.GetStage(), unused_path(parent, part.name))
+def _define(mesh: UsdGeom.Mesh, part: Part, frame: Floats, folder: Path) -> None:
     prim, points, change = mesh.GetPrim(), part.points @ frame.T, np.eye(4)
     change[:3, :3] = frame
     matrix, shift = change @ part.matrix @ np.linalg.inv(change), np.eye(4)
@@ -126,6 +130,17 @@ def _define(parent: Usd.Prim, part: Part, frame: Floats, folder: Path) -> None:
         if name not in ("indices", "st", "normals", "displayColor", "displayOpacity") and len(values) == len(points):
             primvar = UsdGeom.PrimvarsAPI(prim).CreatePrimvar(name, Sdf.ValueTypeNames.FloatArray, "vertex")
             primvar.Set(Vt.FloatArray.FromNumpy(values.clip(-1e38, 1e38).astype(np.float32)))
+
+
+def _path(parent: Usd.Prim, name: str, repeats: Counter[str]) -> Sdf.Path:
+    """Named as Blender's USD exporter would name it, with its accents."""
+    stem = re.sub(r"^(?=\d)|\W", "_", unicodedata.normalize("NFC", name))
+    stem = stem if Sdf.Path.IsValidIdentifier(stem) else Tf.MakeValidIdentifier(stem)
+    name = stem
+    while parent.GetChild(name):
+        repeats[stem] += 1
+        name = f"{stem}_{repeats[stem] + 1}"
+    return parent.GetPath().AppendChild(name)
 
 
 def _fits(values: Floats | None, rows: int, width: int) -> bool:

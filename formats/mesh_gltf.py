@@ -34,6 +34,8 @@ def read(path: Path, notes: list[str]) -> Model:
         raise InputError("its meshes are compressed; export it again without Draco or meshopt compression")
     if any(file.tree.get(name) for name in ("skins", "animations")):
         notes.append("its skins and animations are not used")
+    if "EXT_mesh_gpu_instancing" in file.tree.get("extensionsUsed", ()):
+        notes.append("a mesh that is scattered as GPU instances is taken once, where its node lies")
     placed, vertices = _placed(file.tree), 0
     for node, _ in placed:
         vertices += file.require_size(file.tree["meshes"][node["mesh"]])

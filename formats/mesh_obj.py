@@ -11,8 +11,8 @@ import numpy as np
 from ..model import limits
 from ..model.arrays import Floats, Ints
 from ..model.errors import InputError
+from ..model.text_files import decode
 from .mesh_parts import Model, Part, beside, image, linear, stated_units, text_of
-from .spreadsheet import decode
 from .usd_looks import Look, Looks, Texture
 
 _MAPS = {"map_kd": "diffuseColor", "map_ke": "emissiveColor", "map_pr": "roughness", "map_pm": "metallic"}
@@ -55,7 +55,9 @@ def read(path: Path, notes: list[str]) -> Model:
     sizes, (indices, uv_indices, normal_indices) = np.array(counts), np.array(corners, np.int64).reshape(-1, 3).T
     if (outside := (indices < 0) | (indices >= len(points))).any():
         raise InputError(f"a face uses vertex {indices[outside][0] + 1}, but there are {len(points)}; export it again")
-    names, owners = _labels(marks["o"] or marks["g"], len(sizes))
+    # Copies of an object have its name, and are objects of their own.
+    names, owners = _labels({face: f"{face} {name}" for face, name in marks["o"].items()} or marks["g"], len(sizes))
+    names = [name.partition(" ")[2] for name in names] if marks["o"] else names
     if not marks["o"] and _meet(points, indices, np.repeat(owners, sizes)):
         names, owners = _labels({}, len(sizes))
     limits.require_pieces(len(names))

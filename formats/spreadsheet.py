@@ -1,6 +1,5 @@
 """Cells and numbers of a text table, however a spreadsheet or a person saved it."""
 
-import codecs
 import csv
 import io
 import re
@@ -9,8 +8,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..model import limits
 from ..model.errors import InputError
+from ..model.text_files import decode
 
 _DELIMITERS = ",;\t|"
 _BLANKS = {"", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "\\n"}
@@ -40,25 +39,6 @@ def read_lines(path: Path, header_score: Callable[[list[str]], int]) -> tuple[li
             if (score := header_score(line.cells)) > best[0]:
                 best = score, lines[index:], delimiter
     return best[1], best[2]
-
-
-def decode(path: Path) -> str:
-    """A text file, in any encoding that Windows or a spreadsheet saves."""
-    try:
-        limits.require(path.stat().st_size, limits.TEXT_BYTES, "bytes", "split it")
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot be read ({error.strerror}); check the path") from None
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError("it is a workbook, not a text table; save the sheet as CSV")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    if b"\0" in data[:4]:
-        return data.decode("utf-16-le" if data[0] else "utf-16-be", errors="replace")
-    try:
-        return data.decode("utf-8").rstrip("\0\x1a")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace").rstrip("\0\x1a")
 
 
 def _clean(cell: str) -> str:

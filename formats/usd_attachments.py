@@ -103,7 +103,7 @@ def sites(link: Link, end: End, piece: Piece, units: Units) -> tuple[Ints, Float
             lookup = KDTree(piece.asset.rest_points).query(riders[path].rest_points)[1]
         else:
             lookup = np.full(len(points), -1)
-            lookup[piece.vertices] = np.arange(len(piece.vertices))
+            np.put(lookup, *piece.stored)
     corners, weights = _free_sites(link.prim, end, units) or _cell_sites(link.prim, end, piece, mesh, units)
     if ((corners < 0) | (corners >= len(points))).any():
         raise InputError(f"{end.indices} names a vertex that is not among the {len(points)} points; correct it")

@@ -22,10 +22,11 @@ def unpacked(path: Path, scratch: Path) -> Path:
     if path.suffix.lower() != ".usdz":
         return path.absolute()
     try:
-        with zipfile.ZipFile(path) as package:
-            package.extractall(scratch)
-            return scratch / package.namelist()[0]
-    except (zipfile.BadZipFile, OSError) as error:
+        # USD writes names in UTF-8, but does not set the flag that says so.
+        with zipfile.ZipFile(path, metadata_encoding="utf-8") as package:
+            files = [package.extract(member, scratch) for member in package.infolist()]
+            return Path(files[0])
+    except (zipfile.BadZipFile, OSError, UnicodeDecodeError) as error:
         raise InputError(f"{path}: the package cannot be unpacked ({error}); export it again") from None
 
 

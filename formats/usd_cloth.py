@@ -8,7 +8,7 @@ from scipy.linalg import polar
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
-from ..model import geometry, polygons
+from ..model import geometry, polygons, seams
 from ..model.arrays import Floats, Ints
 from ..model.cloth import Cloth
 from ..model.errors import InputError
@@ -18,18 +18,35 @@ from .usd_mesh import MeshData
 from .usd_piece import Piece
 from .usd_stage import Units, authored
 
+WELD = "drapelab:weldSeams"
+
 
 def read_cloth(piece: Piece, prim: Usd.Prim, units: Units, material: Fabric | None, notes: list[str]) -> Piece:
-    mesh, matrix = MeshData.of(prim, units.start), units.world(prim)
-    rest = mesh.rest_points()
+    split, matrix = MeshData.of(prim, units.start), units.world(prim)
+    rest, first = split.rest_points(), np.arange(len(split.points))
+    if authored(prim, WELD, units.start) not in (False, 0):
+        first = seams.originals(rest, split.points, split.indices[split.surface_corners(rest, [])])
+    mesh = replace(split, indices=first[split.indices])
     corners = mesh.surface_corners(rest, notes)
     if (turned := polygons.against_winding(mesh.indices[corners])).any():
         corners[turned] = corners[turned, ::-1]
         notes.append(f"triangles wound against their neighbours are simulated turned over: {turned.sum()}")
     used, renumbered = np.unique(mesh.indices[corners], return_inverse=True)
     triangles = renumbered.reshape(-1, 3).astype(np.int64)
-    if len(used) < len(mesh.points):
-        notes.append(f"vertices that belong to no face are not simulated: {len(mesh.points) - len(used)}")
+    numbers = np.full(len(first), -1)
+    numbers[used] = np.arange(len(used))
+    numbers = numbers[first]
+    copies = np.flatnonzero((first != np.arange(len(first))) & (numbers >= 0))
+    if len(copies):
+        notes.append(f"vertices split along seams are joined for the simulation: {len(copies)}")
+    if unused := int((numbers < 0).sum()):
+        notes.append(f"vertices that belong to no face are not simulated: {unused}")
+
+    def largest(values: Floats) -> Floats:
+        joined = values[used]
+        np.maximum.at(joined, numbers[copies], values[copies])
+        return joined
+
     notes += _connection_notes(triangles)
     frame = _rest_frame(rest[used], matrix)
     rest = rest[used] @ frame.T
@@ -39,25 +56,26 @@ def read_cloth(piece: Piece, prim: Usd.Prim, units: Units, material: Fabric | No
         fabric = usd_material.read_fabric(prim, units, rest, triangles, notes)
     else:
         fabric = usd_material.with_grain(prim, units, material)
-    hem, uv = mesh.weights("hem")[used], mesh.uv(notes)
+    hem, uv = largest(split.weights("hem")), split.uv(notes)
     if authored(prim, "physics:restBendAngles", units.start):
         notes.append("physics:restBendAngles is not used; rest curvature comes from the rest shape")
     bend = authored(prim, "physics:restBendAnglesDefault", units.start)
-    whole_faces = len(triangles) == (mesh.counts - 2).sum() and len(used) == len(mesh.points) and not turned.any()
+    whole_faces = len(triangles) == (mesh.counts - 2).sum() and not unused and not turned.any()
     cloth = Cloth(
         name=piece.name,
         material=fabric,
         points=geometry.transform_points(matrix, mesh.points[used]),
         rest_points=rest,
         triangles=triangles,
-        polygons=(mesh.counts, mesh.indices) if whole_faces and (mesh.counts > 3).any() else None,
-        pin=mesh.weights("pin")[used],
-        pin_stiffness=mesh.pin_stiffness()[used],
+        polygons=(mesh.counts, numbers[mesh.indices]) if whole_faces and (mesh.counts > 3).any() else None,
+        pin=largest(split.weights("pin")),
+        pin_stiffness=largest(split.pin_stiffness()),
         hem=hem if hem.any() else None,
         uv=None if uv is None else uv[corners],
         flat_rest=(bend or authored(prim, "omniphysics:restBendAnglesDefault", units.start)) in ("flat", "flatDefault"),
         blender_values=usd_material.blender_values(prim, units, fabric),
     )
+    piece = replace(piece, copies=np.column_stack([copies, numbers[copies]]))
     return replace(piece, asset=cloth, geometry_path=piece.prim_path, vertices=used, rest_frame=frame)
 
 

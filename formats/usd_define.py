@@ -4,7 +4,7 @@ import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom, UsdPhysics, UsdShade, Vt
 from scipy.spatial.transform import Rotation
 
-from ..model import geometry, polygons
+from ..model import geometry, polygons, seams
 from ..model.arrays import Floats, Ints
 from ..model.cable import Cable
 from ..model.cloth import Cloth
@@ -13,6 +13,7 @@ from ..model.scene import Asset
 from ..model.volume import Volume
 from . import usd_cable
 from .usd_bodies import KIND
+from .usd_cloth import WELD
 from .usd_material import write_maillage_fabric, write_material
 from .usd_pins import set_pins
 from .usd_shape import REST, far_centre, set_points, set_vectors, vectors
@@ -146,6 +147,8 @@ def _define_cloth(prim: Usd.Prim, cloth: Cloth, units: Units) -> None:
             if uv is not None:
                 uv = uv[np.unique(corners, return_index=True)[1]]
     set_faces(prim, counts, indices, uv)
+    if (seams.originals(cloth.rest_points, cloth.points, cloth.triangles) != np.arange(len(cloth.points))).any():
+        set_value(prim, WELD, _Types.Bool, False)
     UsdGeom.Mesh(prim).CreateDoubleSidedAttr(True)
     hem = np.zeros(len(cloth.points)) if cloth.hem is None else cloth.hem
     primvar = UsdGeom.PrimvarsAPI(prim).CreatePrimvar("hem", _Types.FloatArray, "vertex")

@@ -11,10 +11,11 @@ from .usd_bodies import STORED, deformable_body, group_of, is_switched_off, sche
 from .usd_engine_material import material_kind
 from .usd_filaire import is_filaire
 from .usd_material import stated_kind
-from .usd_stage import Units, lineage, schemas, targets
+from .usd_stage import Units, authored, lineage, schemas, targets
 
 SHAPES = {"Mesh": ("cloth", "volume"), "TetMesh": ("volume",), "BasisCurves": ("cable",)}
 """The kinds that each type of prim can be."""
+_OBJECT_NAME = "userProperties:blender:object_name"
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ def find_assets(prims: list[Usd.Prim], units: Units, material: Material | None, 
     kind = presets.kind_of(material)
     if not declared:
         plain = (prim for prim in shapes if kind in SHAPES[prim.GetTypeName()] and _is_plain(prim, units))
-        return [Found(prim, kind, prim.GetPath()) for prim in plain]
+        return [Found(prim, kind, _object(prim).GetPath()) for prim in plain if _has_points(prim, units)]
     if any(found.kind == kind for found in chosen):
         return chosen
     return [replace(f, kind=kind) if kind in SHAPES.get(f.prim.GetTypeName(), ()) else f for f in chosen]
@@ -61,9 +62,25 @@ def _of_group(group: Usd.Prim, members: list[Usd.Prim], units: Units) -> list[Fo
     simulated = simulated or sorted(kinds, key=lambda prim: prim.IsA(UsdGeom.Mesh))[:1]
     visuals = tuple(prim for prim in members if prim not in simulated and not prim.IsA(UsdGeom.BasisCurves))
     return [
-        Found(prim, kinds[prim], (group if len(simulated) == 1 else prim).GetPath(), () if index else visuals)
+        Found(prim, kinds[prim], _object(group if len(simulated) == 1 else prim).GetPath(), () if index else visuals)
         for index, prim in enumerate(simulated)
     ]
+
+
+def _object(prim: Usd.Prim) -> Usd.Prim:
+    """Blender writes an object as an Xform, over a shape that has the name of its data."""
+    parent = prim.GetParent()
+    is_data = prim.HasAttribute("userProperties:blender:data_name") and not prim.HasAttribute(_OBJECT_NAME)
+    return parent if is_data and parent.HasAttribute(_OBJECT_NAME) and _shapes_below(parent) == 1 else prim
+
+
+def _shapes_below(prim: Usd.Prim) -> int:
+    return sum(child.GetTypeName() in SHAPES for child in prim.GetFilteredChildren(Usd.TraverseInstanceProxies()))
+
+
+def _has_points(prim: Usd.Prim, units: Units) -> bool:
+    """An object that only scatters others is exported as a mesh with none."""
+    return bool(authored(prim, "points", units.start))
 
 
 def _kind(prim: Usd.Prim, units: Units) -> str | None:

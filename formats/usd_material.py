@@ -37,7 +37,7 @@ _OTHERS: tuple[str, ...] = (
     "edgeRefinement",
     "simulationMesh",
 )
-_OTHERS += ("roll", "twist", "torques", "welds")
+_OTHERS += ("roll", "twist", "torques", "welds", "weldSeams")
 """What else follows `drapelab:` on an asset."""
 _CABLE_MODES = (
     (("stretch_stiffness", "axial_rigidity"), ("shear_stiffness",)),

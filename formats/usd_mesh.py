@@ -107,6 +107,12 @@ class MeshData:
             if ((lookup < 0) | (lookup >= len(values))).any():
                 raise InputError(f"{name}:indices points outside its {len(values)} values; export it again")
             values = values[lookup]
+        interpolation = primvar.GetInterpolation()
+        if not primvar.HasAuthoredInterpolation() and len(values) == len(self.points):
+            interpolation = "vertex"
+        return self.at_corners(values, interpolation, name)
+
+    def at_corners(self, values: Floats, interpolation: str, name: str) -> Floats:
         places = {
             "constant": (1, np.zeros_like(self.indices)),
             "uniform": (len(self.counts), self.corner_faces),
@@ -114,9 +120,6 @@ class MeshData:
             "varying": (len(self.points), self.indices),
             "faceVarying": (len(self.indices), np.arange(len(self.indices))),
         }
-        interpolation = primvar.GetInterpolation()
-        if not primvar.HasAuthoredInterpolation() and len(values) == len(self.points):
-            interpolation = "vertex"
         count, place = places.get(interpolation, places["vertex"])
         if len(values) != count:
             raise InputError(f"{name} has {len(values)} values, but {interpolation} needs {count}; make them match")

@@ -38,12 +38,20 @@ class Piece:
     error: str | None = None
     vertices: Ints | None = None
     """For each vertex of the asset, its index in the geometry, which may also have vertices that nothing uses."""
+    copies: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    """Each further vertex of the geometry that a seam has split off, with the asset's vertex that it is."""
     riders: tuple[Rider, ...] = ()
     """A mesh that is filled with tetrahedra is its own first rider."""
     plug_bodies: Mapping[str, int] = field(default_factory=dict)
     """The free rigid bodies that attachments make plugs of a cable, each with its vertex."""
     rest_frame: Floats = field(default_factory=lambda: np.eye(3))
     """The matrix that takes the file's rest points to the asset's."""
+
+    @property
+    def stored(self) -> tuple[Ints, Ints]:
+        """All the vertices of the geometry that are simulated, and the asset's vertex for each."""
+        assert self.vertices is not None
+        return np.append(self.vertices, self.copies[:, 0]), np.append(np.arange(len(self.vertices)), self.copies[:, 1])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

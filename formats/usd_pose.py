@@ -31,10 +31,11 @@ def pose_piece(stage: Usd.Stage, piece: Piece, posed: Asset, units: Units, notes
     to_file = np.linalg.inv(piece.rest_frame).T
     rest = posed.rest_points @ to_file
     if piece.geometry_path == piece.prim_path:
-        _require_points(prim, int(piece.vertices.max()) + 1, units)
+        stored, own = piece.stored
+        _require_points(prim, int(stored.max()) + 1, units)
         if isinstance(posed, Cable):
             usd_cable.set_width(prim, posed, units)
-        reshape(prim, units, piece.vertices, posed.points, notes)
+        reshape(prim, units, stored, posed.points[own], notes, welded=bool(len(piece.copies)))
         shift = (MeshData.of(prim, units.start).rest_points()[piece.vertices] - rest).mean(axis=0)
     else:
         shift = -far_centre(rest, units.world(prim))

@@ -20,7 +20,19 @@ from .usd_filaire import is_filaire, read_filaire
 from .usd_find import SHAPES, Found, find_assets, unique_names
 from .usd_piece import Document, Piece, Rider
 from .usd_pins import with_attachments
-from .usd_stage import FORMAT_VERSION, Units, about, all_prims, authored, lineage, number, open_stage, quietly, targets
+from .usd_stage import (
+    FORMAT_VERSION,
+    Units,
+    about,
+    all_prims,
+    authored,
+    lineage,
+    number,
+    numbers,
+    open_stage,
+    quietly,
+    targets,
+)
 from .usd_visuals import with_riders
 from .usd_volume import read_volume
 
@@ -63,6 +75,9 @@ def read_usd(
     with open_stage(path) as stage, about(path):
         units = Units.of(stage)
         prims, notes = all_prims(stage), _stage_notes(stage)
+        if others := [prim for prim in prims if prim.GetTypeName() in ("NurbsCurves", "HermiteCurves")]:
+            skipped = f"{others[0].GetTypeName()} such as {others[0].GetPath()} cannot be cables; use linear curves"
+            notes += [skipped] * isinstance(material, CableMaterial)
         unloaded = _unloaded(stage, path, notes)
         chosen = find_assets(prims, units, material, notes)
         if not chosen:
@@ -148,8 +163,7 @@ def _read_piece(file: _File, found: Found, piece: Piece) -> Piece:
                 pattern=usd_material.pattern_name(prim, units),
             )
             read = _read_asset(file, piece, prim, material, notes)
-            if any(link.IsA(UsdGeom.PointInstancer) for link in lineage(prim)):
-                notes.append("it is a prototype of a PointInstancer, and is simulated once, where the prototype lies")
+            notes += _instancer_notes(prim, units)
             assert read.asset is not None
             validate(read.asset)
             read = with_riders(read, prim, found.visuals, units, notes)
@@ -183,6 +197,16 @@ def _read_asset(file: _File, piece: Piece, prim: Usd.Prim, material: Material | 
         return read_cable(piece, prim, units, cord, notes)
     inside = ([body for body in bodies if body.HasPrefix(prim.GetPath())] for bodies in file.fixed)
     return read_filaire(piece, prim, {bodies[0] for bodies in inside if len(bodies) == 1}, units, cord, notes)
+
+
+def _instancer_notes(prim: Usd.Prim, units: Units) -> list[str]:
+    if not (instancer := next((link for link in lineage(prim) if link.IsA(UsdGeom.PointInstancer)), None)):
+        return []
+    notes = ["it is a prototype of a PointInstancer, and is simulated once, where the prototype lies"]
+    scales = np.abs(numbers(authored(instancer, "scales", units.start), "scales", 3))
+    if not np.allclose(scales, 1, atol=1e-3):
+        notes.append(f"its copies are scaled by {scales.min():.3g} to {scales.max():.3g}, and it is tested unscaled")
+    return notes
 
 
 def _bodies(joint: Usd.Prim) -> list[Sdf.Path]:

@@ -66,7 +66,7 @@ def place(prim: Usd.Prim, world: Floats, units: Units) -> None:
     xformable.SetXformOpOrder([UsdGeom.XformOp(prim.GetAttribute(f"xformOp:transform:{_OFFSET}"))], reset)
 
 
-def reshape(prim: Usd.Prim, units: Units, used: Ints, world: Floats, notes: list[str]) -> None:
+def reshape(prim: Usd.Prim, units: Units, used: Ints, world: Floats, notes: list[str], *, welded: bool = False) -> None:
     """Move the vertices `used` to these places in the world [m], for all time, and keep the rest shape."""
     mesh = MeshData.of(prim, units.start)
     if not authored(prim, REST, units.start):
@@ -83,10 +83,10 @@ def reshape(prim: Usd.Prim, units: Units, used: Ints, world: Floats, notes: list
         notes.append("its far-off position was moved from its points into its transform")
     set_points(prim, points - centre)
     if prim.IsA(UsdGeom.Mesh):
-        _set_normals(mesh, points - centre)
+        _set_normals(mesh, points - centre, welded)
     elif prim.IsA(UsdGeom.TetMesh) and any(authored(prim, name, units.start) for name in _NORMALS):
         faces = boundary(mesh.indices.reshape(-1, 4))
-        _set_normals(replace(mesh, counts=np.full(len(faces), 3), indices=faces.ravel()), points - centre)
+        _set_normals(replace(mesh, counts=np.full(len(faces), 3), indices=faces.ravel()), points - centre, welded)
 
 
 def refresh_extents_hints(prims: list[Usd.Prim], units: Units) -> None:
@@ -147,8 +147,22 @@ def _add_offset(xformable: UsdGeom.Xformable, suffix: str, offset: Floats, *, in
     xformable.SetXformOpOrder([*ops, op] if innermost else [op, *ops], reset)
 
 
-def _set_normals(mesh: MeshData, points: Floats) -> None:
-    """Renew the normals in the form that they have. A mesh with none gets smooth ones, unless it is subdivided."""
+def _corner_normals(mesh: MeshData) -> Floats | None:
+    """As the file has them, unless they are missing or damaged."""
+    primvar, geom = UsdGeom.PrimvarsAPI(mesh.prim).GetPrimvar("normals"), UsdGeom.Mesh(mesh.prim)
+    with suppress(InputError):
+        if geom and primvar and primvar.HasAuthoredValue():
+            return mesh.corner_values(primvar, 3)
+        if geom and len(normals := numbers(authored(mesh.prim, "normals", mesh.code), "normals", 3)):
+            return mesh.at_corners(normals, geom.GetNormalsInterpolation(), "normals")
+    return None
+
+
+def _set_normals(mesh: MeshData, points: Floats, welded: bool) -> None:
+    """Renew the normals in the form that they have. A mesh with none gets smooth ones, unless it is subdivided.
+
+    Corners that had one normal at one place keep one, so that a hard edge stays hard and a seam stays unseen.
+    """
     prim, geom = mesh.prim, UsdGeom.Mesh(mesh.prim)
     starts = np.cumsum(mesh.counts) - mesh.counts
     spokes = points[mesh.indices] - points[mesh.indices[starts]][mesh.corner_faces]
@@ -156,11 +170,16 @@ def _set_normals(mesh: MeshData, points: Floats) -> None:
     faces = np.add.reduceat(np.cross(spokes, np.roll(spokes, -1, axis=0)), starts)
     if geom.GetOrientationAttr().Get() == "leftHanded":
         faces = -faces
-    smooth = np.zeros_like(points)
-    np.add.at(smooth, mesh.indices, faces[mesh.corner_faces])
+    keys = points[mesh.indices] if welded else mesh.indices[:, None]
+    if (before := _corner_normals(mesh)) is not None:
+        keys = np.hstack([points[mesh.indices], geometry.unit(before).round(2)])
+    groups = np.unique(keys + 0.0, axis=0, return_inverse=True)[1].ravel()
+    sums, smooth = np.zeros((len(groups), 3)), np.zeros_like(points)
+    np.add.at(sums, groups, faces[mesh.corner_faces])
+    smooth[mesh.indices] = sums[groups]
 
     def store(name: str, interpolation: str) -> None:
-        normals = geometry.unit({"uniform": faces, "faceVarying": smooth[mesh.indices]}.get(interpolation, smooth))
+        normals = geometry.unit({"uniform": faces, "faceVarying": sums[groups]}.get(interpolation, smooth))
         normals[~normals.any(axis=1)] = 0, 0, 1
         set_value(prim, name, Sdf.ValueTypeNames.Normal3fArray, vectors(normals))
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -22,6 +22,12 @@ FORMAT_VERSION = 1
 _SAMPLES_PER_SECOND = 120
 """Of an animated transform. It holds every frame at 24, 30 and 60 a second."""
 _MOST_SAMPLES = 20_000
+_CAUSES = {
+    b"\xef\xbb\xbf": "it starts with a byte-order mark, which USD does not allow; save it as UTF-8 without one",
+    b"\xff\xfe": "it is UTF-16 text, which USD does not allow; save it as UTF-8 without a byte-order mark",
+    b"version https://git-lfs": "it is only a Git LFS pointer; run `git lfs pull`",
+}
+"""Of a file that cannot be read, by how it starts."""
 
 
 @contextmanager
@@ -44,6 +50,10 @@ def open_stage(path: Path) -> Iterator[Usd.Stage]:
     if path.suffix.lower() not in USD_SUFFIXES:
         raise InputError(f"{path}: not a USD file; give a {', '.join(USD_SUFFIXES)} file")
     limits.require_file(path)
+    with suppress(OSError), path.open("rb") as file:
+        start = file.read(40)
+        if causes := [cause for mark, cause in _CAUSES.items() if start.startswith(mark)]:
+            raise InputError(f"{path}: {causes[0]}")
     with quietly(path, "cannot be read, it may be truncated or damaged; copy or export it again"):
         stage = Usd.Stage.Open(str(path.absolute()))
         # USD hands back a layer that anything still holds, even if its file has changed since.
@@ -143,8 +153,14 @@ def transform_attributes(prim: Usd.Prim) -> list[Usd.Attribute]:
 
 
 def all_prims(stage: Usd.Stage) -> list[Usd.Prim]:
-    """Every active, defined prim, those inside instances too."""
+    """Every active, defined prim, those inside instances too, and the prototypes of point instancers."""
     prims = list(islice(stage.Traverse(Usd.TraverseInstanceProxies()), limits.PRIMS + 1))
+    # Prototypes are usually kept below an `over`, so that they are not drawn where they lie.
+    shown = Usd.TraverseInstanceProxies(Usd.PrimIsActive & Usd.PrimIsLoaded & Usd.PrimHasDefiningSpecifier)
+    paths = (path for prim in prims if prim.GetTypeName() == "PointInstancer" for path in targets(prim, "prototypes"))
+    for prototype in map(stage.GetPrimAtPath, dict.fromkeys(paths)):
+        if prototype and (prototype.IsAbstract() or not prototype.IsDefined()):
+            prims += islice(Usd.PrimRange(prototype, shown), max(limits.PRIMS + 1 - len(prims), 0))
     limits.require(len(prims), limits.PRIMS, "prims or more", "split it into several files")
     return prims
 

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import sys
-import tomllib
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,7 @@ from ..model import limits
 from ..model.atomic import write_text
 from ..model.errors import InputError, nearest_hint
 from ..model.materials import CableMaterial, Fabric, Material, VolumeMaterial, quantities
+from ..model.text_files import keyed, read_toml
 
 FORMAT_VERSION = 1
 KINDS: dict[str, type[Material]] = {"cloth": Fabric, "volume": VolumeMaterial, "cable": CableMaterial}
@@ -46,7 +47,7 @@ def kind_of(material: Material) -> str:
 
 def canonical(name: str) -> str:
     """The one spelling of a preset's name: `Cotton plain` and `cotton-plain` are `cotton_plain`."""
-    return re.sub(r"[\s-]+", "_", name.strip().lower())
+    return re.sub(r"[\s-]+", "_", unicodedata.normalize("NFC", name).strip().lower())
 
 
 def user_folder() -> Path:
@@ -87,9 +88,8 @@ def parse_preset(name: str, table: Mapping[str, Any], path: Path | None = None) 
     source, measured = values.pop("source", "not given"), values.pop("measured", False)
     if not isinstance(source, str) or not isinstance(measured, bool):
         raise InputError("source must be text in quotes, and measured true or false")
-    kind = values.pop("kind", "cloth")
-    if not isinstance(kind, str) or kind not in KINDS:
-        raise InputError(f"unknown kind {kind!r}; {nearest_hint(str(kind), KINDS)}")
+    if (kind := canonical(str(values.pop("kind", "cloth")))) not in KINDS:
+        raise InputError(f"unknown kind {kind!r}; {nearest_hint(kind, KINDS)}")
     known = quantities(KINDS[kind])
     for key, value in values.items():
         if key not in known:
@@ -107,9 +107,10 @@ def parse_preset(name: str, table: Mapping[str, Any], path: Path | None = None) 
 def read_preset(path: Path) -> Preset:
     limits.require_file(path, text=True)
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: the preset cannot be read ({error}); repair or delete the file") from error
+        table = keyed(read_toml(path))
+    except InputError as error:
+        cause = str(error).rpartition(";")[0]
+        raise InputError(f"{path}: the preset cannot be read: {cause}; repair or delete the file") from error
     try:
         version = table.pop("version", FORMAT_VERSION)
         if version != FORMAT_VERSION:
@@ -128,8 +129,8 @@ def preset_path(name: str) -> Path:
 
 
 def write_preset(path: Path, preset: Preset) -> None:
-    # JSON's string escapes are TOML's, except that TOML also forbids a bare DEL.
-    source = json.dumps(preset.source, ensure_ascii=False).replace("\x7f", "\\u007f")
+    # Only the escapes that `read_toml` cannot take for a Windows path.
+    source = re.sub(r'[\0-\x1f\x7f"\\]', lambda found: f"\\u{ord(found[0]):04x}", preset.source).join('""')
     lines = [f"version = {FORMAT_VERSION}", f'kind = "{preset.kind}"', f"source = {source}"]
     lines.append(f"measured = {json.dumps(preset.measured)}")
     for name, quantity in quantities(preset.material).items():

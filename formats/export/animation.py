@@ -40,7 +40,8 @@ def write(path: Path, points: Mapping[str, Floats], fps: float, main: Path) -> P
             if frames.shape[1:] != piece.asset.points.shape:
                 raise InputError(f"{main}: {piece.name}: the frames have other vertices than it has; test it again")
             frames = frames[np.logical_and.accumulate(np.isfinite(frames).all(axis=(1, 2)))]
-            _play(editable(stage, piece.geometry_path), frames, piece.vertices)
+            stored, own = piece.stored
+            _play(editable(stage, piece.geometry_path), (frame[own] for frame in frames), stored)
             for rider in piece.riders:
                 follow = usd_visuals.follower(piece.asset, rider.rest_points)
                 _play(editable(stage, rider.prim_path), map(follow, frames), None)

@@ -81,7 +81,7 @@ def _take_over_attachments(
     Those attachments are switched off that PhysX would apply twice, or whose vertices get other numbers.
     """
     holders, own = {}, {prim.GetPath(), prim.GetParent().GetPath()}
-    numbers = {} if piece.vertices is None else {int(vertex): k for k, vertex in enumerate(piece.vertices)}
+    numbers = {} if piece.vertices is None else dict(np.column_stack(piece.stored).tolist())
     for attachment in filter(None, earlier):
         omni = attachment.GetTypeName().startswith("Omni")
         prefix, indices = ("omniphysics", "vtxIndicesSrc0") if omni else ("physics", "indices0")

@@ -1,12 +1,14 @@
 """Making a mesh exactly the triangles that Drapelab simulates, for engines that take no others."""
 
+from dataclasses import replace
+
 import numpy as np
 from pxr import Sdf, Usd, UsdGeom, Vt
 
 from ...model.arrays import Ints
 from ...model.cloth import Cloth
 from ...model.volume import Volume
-from ..usd_mesh import MeshData
+from ..usd_mesh import PIN_STIFFNESS, MeshData
 from ..usd_read import Piece
 from ..usd_stage import Units, keys, set_value
 
@@ -15,7 +17,7 @@ _BY_FACE = ("holeIndices", "physics:restTriVertexIndices", "physics:restAdjTriPa
 
 
 def simulated_mesh(prim: Usd.Prim, piece: Piece) -> bool:
-    """Cut a cloth's polygons, and drop loose vertices, with their primvars and subsets. True if that changed it.
+    """Cut a cloth's polygons, join its seams and drop loose vertices, with primvars and subsets. True if it changed.
 
     Afterwards its vertices and faces are numbered as the asset's are. Attachments are not renumbered.
     """
@@ -33,8 +35,15 @@ def simulated_mesh(prim: Usd.Prim, piece: Piece) -> bool:
     wanted = used[cloth.triangles]
     if len(used) == len(mesh.points) and (mesh.counts == 3).all() and np.array_equal(mesh.indices, wanted.ravel()):
         return False
-    faces, corners = _origins(mesh, wanted)
+    first = np.arange(len(mesh.points))
+    first[piece.copies[:, 0]] = used[piece.copies[:, 1]]
+    faces, corners = _origins(replace(mesh, indices=first[mesh.indices]), wanted)
+    _spread_over_corners(mesh, first)
     _keep_elements(mesh, used, {"uniform": faces, "faceVarying": corners.ravel()})
+    if len(piece.copies) and cloth.pin is not None:
+        primvar = UsdGeom.PrimvarsAPI(prim).CreatePrimvar("pin", Sdf.ValueTypeNames.FloatArray, "vertex")
+        primvar.BlockIndices()
+        set_value(prim, "primvars:pin", Sdf.ValueTypeNames.FloatArray, cloth.pin.tolist())
     for attribute in map(prim.GetAttribute, _BY_FACE):
         if attribute and attribute.HasAuthoredValue():
             attribute.Block()
@@ -53,6 +62,16 @@ def set_integers(prim: Usd.Prim, name: str, values: Ints) -> None:
     set_value(prim, name, kind, kind.type.pythonClass.FromNumpy(np.ascontiguousarray(values, np.int32)))
 
 
+def _spread_over_corners(mesh: MeshData, first: Ints) -> None:
+    """A primvar that differs across a seam, as a UV map does, is stored for each corner before the seam is joined."""
+    for primvar in UsdGeom.PrimvarsAPI(mesh.prim).GetPrimvarsWithAuthoredValues():
+        values = np.array(primvar.ComputeFlattened(mesh.code) or [])
+        by_vertex = primvar.GetInterpolation() in ("vertex", "varying") and values.shape[:1] == first.shape
+        if by_vertex and not np.array_equal(values, values[first]):
+            _keep(primvar.GetIndicesAttr() if primvar.IsIndexed() else primvar.GetAttr(), mesh.indices)
+            primvar.SetInterpolation("faceVarying")
+
+
 def _keep_elements(mesh: MeshData, used: Ints, by_face: dict[str, Ints]) -> None:
     prim, picks = mesh.prim, {"vertex": used, "varying": used} | by_face
     for primvar in UsdGeom.PrimvarsAPI(prim).GetPrimvarsWithAuthoredValues():
@@ -65,6 +84,7 @@ def _keep_elements(mesh: MeshData, used: Ints, by_face: dict[str, Ints]) -> None
         rest.Set(Vt.Vec3fArray.FromNumpy(mesh.rest_points()[used].astype(np.float32)))
     for name in _BY_VERTEX:
         _keep(prim.GetAttribute(name), used)
+    _keep(prim.GetAttribute(PIN_STIFFNESS), used)
 
 
 def _origins(mesh: MeshData, triangles: Ints) -> tuple[Ints, Ints]:
