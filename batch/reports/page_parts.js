@@ -22,7 +22,7 @@ const whole = (number) => number.toLocaleString("en");
 const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 const words = (key) => key[0].toUpperCase() + key.slice(1).replaceAll("_", " ");
 const checksOf = (piece) => Object.keys(piece.checks);
-const titleOf = (piece) => piece.name + (piece.variation == null ? "" : `, variation ${piece.variation}`);
+const titleOf = (piece) => piece.name + (piece.variation == null ? "" : ` #${piece.variation}`);
 
 function figure(number) {
   const size = Math.abs(number);

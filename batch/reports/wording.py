@@ -29,7 +29,7 @@ def source(report: Record, piece: Record) -> str:
 
 
 def title(piece: Record) -> str:
-    return str(piece["name"]) + ("" if piece.get("variation") is None else f", variation {piece['variation']}")
+    return str(piece["name"]) + ("" if piece.get("variation") is None else f" #{piece['variation']}")
 
 
 def run_errors(report: Record) -> list[tuple[str, str]]:

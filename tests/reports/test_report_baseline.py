@@ -52,7 +52,7 @@ def test_namesakes_and_variations_meet_their_own(compare, like):
     old = [like(input=folder, variation=k, mass_kg=1.0 + index) for index, (folder, k) in enumerate(places)]
     compared = compare(old, [*old[:0:-1], like(name="fresh")])
     assert keys(compared) == [[], [], [], None]
-    assert compared["baseline"]["new"] == 1 and compared["baseline"]["missing"] == ["napkin_000, variation 0 in napkin"]
+    assert compared["baseline"]["new"] == 1 and compared["baseline"]["missing"] == ["napkin_000 #0 in napkin"]
 
 
 def test_maillage_measures_the_hull(compare, like):

@@ -96,7 +96,7 @@ def test_names_stay_text_in_every_view(visit, written, like, awkward_names):
         page.click(f"#tabs >> text={view}")
         assert awkward_names[0][1] in page.text_content("main")
         assert not page.locator("main b, main script, img[onerror]").count()
-    assert names(page) == [f"{shown}, variation 0" for _, shown in awkward_names]
+    assert names(page) == [f"{shown} #0" for _, shown in awkward_names]
     page.click("#list .name button")
     assert page.text_content("dialog .warning") == awkward_names[0][1] and page.title().endswith("Drapelab")
 

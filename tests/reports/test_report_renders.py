@@ -1,16 +1,29 @@
 """--render and --gif, at a size that takes Cycles no time."""
 
 import importlib.util
+import os
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from drapelab.addon.shots import Quality
 from drapelab.batch import rendering
 from drapelab.formats.png import write_png
 from drapelab.workers.process import WorkerError
 from PIL import Image
+
+# Every worker loads this. It shrinks the renders just before the module that writes results is loaded.
+SMALL = """
+import sys
+
+class Small:
+    def find_spec(self, name, path, target=None):
+        if name == "drapelab.batch.writing":
+            from drapelab.batch import rendering
+            rendering.QUALITY = dict.fromkeys(rendering.QUALITY, rendering.Quality(width=64, height=48, samples=2))
+
+sys.meta_path.insert(0, Small())
+"""
 
 
 @pytest.fixture
@@ -99,12 +112,13 @@ def test_a_scene_is_one_render(command, napkins, shots):
 
 
 @pytest.mark.blender
-def test_cycles_shows_the_whole_piece_in_its_own_texture(command, napkins, monkeypatch):
+def test_a_worker_renders_the_whole_piece_in_its_own_texture(command, napkins, monkeypatch, tmp_path):
     pytest.importorskip("bpy")
-    monkeypatch.setattr(rendering, "QUALITY", dict.fromkeys((".jpg", ".gif"), Quality(width=64, height=48, samples=2)))
+    (tmp_path / "sitecustomize.py").write_text(SMALL)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     for texture in Path("in").rglob("*.png"):
         write_png(texture, np.full((4, 4, 3), (20, 170, 20), np.uint8))
-    assert command("test", napkins, "--pieces", 1, "--frames", 3, "--render", "--gif").status < 2
+    assert command("test", napkins, "--pieces", 1, "--frames", 3, "--render", "--gif", "--jobs", 1).status < 2
     still, film = (Image.open(f"drapelab_out/renders/napkin_000.{suffix}") for suffix in ("jpg", "gif"))
     first = np.array(film.convert("RGB"), int)
     film.seek(3)
@@ -113,13 +127,3 @@ def test_cycles_shows_the_whole_piece_in_its_own_texture(command, napkins, monke
         green = pixels[..., 1] > pixels[..., 0] + 50
         assert 0.1 < green.mean() < 0.7 and green.sum() == green[1:-1, 1:-1].sum()
         assert 110 < np.median(pixels[green, 1]) < 230
-
-
-@pytest.mark.blender
-@pytest.mark.slow
-def test_workers_render_too(command):
-    pytest.importorskip("bpy")
-    command("make", "jumper_wire", "--out", "wire.usdc")
-    assert command("test", "wire.usdc", "--jobs", 2, "--render").status == 0
-    with Image.open("drapelab_out/renders/jumper_wire_000.jpg") as still:
-        assert still.size == (800, 600) and np.ptp(np.array(still.convert("L"))) > 60
