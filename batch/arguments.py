@@ -12,7 +12,7 @@ from ..model import limits
 from ..model.errors import InputError, nearest_hint
 from . import exporting
 
-SCENARIOS = ("auto", "drape", "hang", "cantilever", "drop", "squash", "scene")
+SCENARIOS = ("auto", "drape", "hang", "cantilever", "drop", "squash", "onto", "crumple", "fold", "scene")
 ENGINES = ("vbd", "blender", "newton", "mujoco")
 
 _MOST_JOBS = 4096
@@ -84,7 +84,7 @@ def _commands() -> dict[str, tuple[str, Callable[[argparse.ArgumentParser], None
         "fabrics": ("Cusick drape test of fabrics: a 30 cm disc on an 18 cm pedestal", _fabrics),
         "fit": ("find a fabric's values from kitchen-table measurements", _fit),
         "presets": ("list the materials and items", None),
-        "doctor": ("show versions and devices, and how to mend what is missing", None),
+        "doctor": ("show versions and devices, and how to mend what is missing", _doctor),
     }
 
 
@@ -93,6 +93,10 @@ def _options(name: str | None) -> dict[str, argparse.Action]:
     if name and (add_options := _commands()[name][1]):
         add_options(command)
     return command.options
+
+
+def _doctor(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--check", action="store_true", help="also compare the GPU with the CPU, and time both")
 
 
 def _demo(command: argparse.ArgumentParser) -> None:
@@ -112,7 +116,7 @@ def _demo(command: argparse.ArgumentParser) -> None:
 def _test(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     command.epilog = _EPILOG
-    command.set_defaults(sweeps=())
+    command.set_defaults(sweeps=(), vary=())
     add(
         "inputs",
         nargs="+",
@@ -134,9 +138,26 @@ def _test(command: argparse.ArgumentParser) -> None:
         metavar="FRACTION",
         help="how much of its height a volume loses in the squash scenario (default: %(default)s)",
     )
+    _states(command)
     _outputs(command)
     _wind(_simulation(command))
-    _batch(command)
+    add = _batch(command).add_argument
+    add("--estimate", action="store_true", help="only tell the time and the disk space, from a small sample")
+
+
+def _states(command: argparse.ArgumentParser) -> None:
+    def folds(text: str) -> tuple[int, ...]:
+        from ..lab.rigs import parse_folds
+
+        try:
+            return parse_folds(text)
+        except InputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    add = command.add_argument_group("draped, crumpled and folded states").add_argument
+    add("--onto", type=_path, metavar="FILE", help="drape onto the object in this USD or mesh file")
+    add("--folds", type=folds, default=(2, 2), metavar="LIST", help="half or thirds for each fold (default: half,half)")
+    add("--variations", type=_up_to(limits.VARIATIONS), metavar="N", help="make N seeded states of each piece")
 
 
 def _make(command: argparse.ArgumentParser) -> None:
@@ -153,6 +174,7 @@ def _make(command: argparse.ArgumentParser) -> None:
     )
     add("--count", type=_up_to(limits.PIECES), default=1, metavar="N", help="how many pieces (default: 1)")
     add("--seed", type=_seed, default=0, metavar="N", help="varies the mesh and the look (default: 0)")
+    add("--same-topology", action="store_true", help="give the pieces one mesh, and vary their size and cut")
 
 
 def _fabrics(command: argparse.ArgumentParser) -> None:
@@ -214,12 +236,14 @@ def _outputs(command: argparse.ArgumentParser) -> None:
     add("--baseline", type=_path, metavar="OLD_REPORT", help="flag what has drifted since this drop_test.json")
 
 
-def _batch(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument_group("long runs").add_argument
+def _batch(command: argparse.ArgumentParser) -> argparse._ActionsContainer:
+    group = command.add_argument_group("long runs")
+    add = group.add_argument
     add("--jobs", type=_up_to(_MOST_JOBS), metavar="N", help="worker processes (default: as cores and memory allow)")
     add("--timeout", type=_positive, metavar="SECONDS", help="give up a piece after this long, and go on")
     add("--resume", action="store_true", help="keep the results in --out whose input and options are unchanged")
     add("--scheduler", metavar="ADDRESS", help="simulate on Dask: a scheduler's address, or its .json file")
+    return group
 
 
 def _wind(group: argparse._ActionsContainer) -> None:
@@ -242,7 +266,7 @@ def _simulation(command: argparse.ArgumentParser) -> argparse._ActionsContainer:
         default=True,
         help="whether a piece collides with itself (default: it does)",
     )
-    add("--seed", type=_seed, default=0, metavar="N", help="of the disturbance that starts the folds (default: 0)")
+    add("--seed", type=_seed, default=0, metavar="N", help="of disturbances, poses and grasps (default: 0)")
     return group
 
 

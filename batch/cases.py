@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .. import presets
 from ..lab import rigs
@@ -14,9 +14,15 @@ from ..model.scene import Asset
 from .inputs import distinct, file_stem
 from .report import Record
 
+if TYPE_CHECKING:
+    from ..formats.usd_support import Support
+    from .variations import Variations
+
+_Item = TypeVar("_Item")
+
 RESOLUTION = "resolution"
 
-_OVERRIDDEN_BY = {
+OVERRIDDEN_BY = {
     "tensile_stiffness": ("warp_stiffness", "weft_stiffness"),
     "bending_rigidity": ("warp_bending", "weft_bending"),
     "stretch_stiffness": ("axial_rigidity",),
@@ -58,7 +64,7 @@ class Step:
             return asset.material
         own = _in_effect(material, self.name)
         changes: dict[str, Any] = {self.name: self.value * own if self.relative else self.value}
-        for name in _OVERRIDDEN_BY.get(self.name, ()):
+        for name in OVERRIDDEN_BY.get(self.name, ()):
             if (given := getattr(material, name, None)) is not None:
                 changes[name] = given * changes[self.name] / own if own else None
         return dataclasses.replace(asset.material, **changes)
@@ -110,6 +116,11 @@ class Request:
     exports: tuple[str, ...] = ()
     renders: tuple[str, ...] = ()
     """The suffixes of the pictures to render: `.jpg`, `.gif`."""
+    support: "Support | None" = None
+    """Of the scenario `onto`."""
+    variations: "Variations | None" = None
+    sample: int | None = None
+    """For an estimate: only so many of each file's simulations are run."""
 
     @property
     def needs_frames(self) -> bool:
@@ -130,6 +141,12 @@ def cases(scenarios: Sequence[str], sweeps: Sequence[tuple[str, float | str, boo
         Case(name=name, scenario=scenario, is_one_of_several=several, step=step)
         for name, (scenario, step) in zip(names, pairs, strict=True)
     ]
+
+
+def evenly(items: Sequence[_Item], most: int) -> list[_Item]:
+    """A sample that starts with the first."""
+    count = min(most, len(items))
+    return [items[index * len(items) // count] for index in range(count)]
 
 
 def _in_effect(material: Material, name: str) -> float:

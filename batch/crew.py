@@ -1,12 +1,16 @@
 """Who does the work of a run: this process if it is small, else warm workers here or on a Dask cluster."""
 
 import argparse
+import math
 import signal
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
 from types import FrameType
 from typing import Any, Self
 
@@ -16,7 +20,7 @@ from ..workers import resources
 from ..workers.cluster import DaskPool
 from ..workers.pools import Call, InlinePool, Pool, PoolError, ProcessPool, TimedOut
 from ..workers.process import WorkerError
-from . import console, status
+from . import console, convoy, status
 from .runner import COMPILING_NOTICE, Settings
 from .task import Task, perform
 
@@ -39,6 +43,10 @@ class Errand(Call):
     task: Task | None = None
     """Of a simulation, which may run on another machine. Any other errand uses this machine's files."""
     frame: int = 0
+    alone: bool = False
+    """Whether it may not join a convoy."""
+    began: float = 0.0
+    """When its engine was ready, by `time.monotonic`."""
 
     @classmethod
     def simulating(cls, task: Task, label: str, done: Callable[["Errand"], None]) -> Self:
@@ -66,6 +74,9 @@ class Crew:
         self._local: Pool = InlinePool()
         self._has_blender = False
         self._needs_workers = bool(args.jobs or args.timeout or args.scheduler) or files > _FEW_FILES
+        # A timeout is for one piece, and could not stop it without the rest of its convoy.
+        may_gather = settings.engine == "vbd" and settings.device != "cpu" and not (args.timeout or args.scheduler)
+        self._gathers = may_gather and bool(resources.gpus())
         self._work: list[float] = []
         self._chores: deque[Errand] = deque()
         self._simulations: deque[Errand] = deque()
@@ -95,19 +106,21 @@ class Crew:
         with self._exits:
             self._dismiss()
 
+    @property
+    def workers(self) -> int:
+        """How many simulations of a long run would be under way at once."""
+        if self._cluster:
+            return min(max(self._cluster.threads, 1), self._cluster.size)
+        return self._jobs or self._room(self._settings.engine == "blender")[0]
+
     def add(self, errand: Errand) -> None:
         """An errand that follows from another. It goes before any that have not been drawn yet."""
         task = errand.task
         if task is None:
             self._chores.append(errand)
             return
-
-        def on_progress(frame: int) -> None:
-            errand.frame = frame
-            if self._notice:
-                self._notice.close()
-
-        errand.timeout, errand.memory, errand.on_progress = self._timeout, task.vertices * _VERTEX_BYTES, on_progress
+        errand.timeout, errand.memory = self._timeout, task.vertices * _VERTEX_BYTES
+        errand.on_progress = partial(self._note_frame, errand)
         self._simulations.append(errand)
         if not self._needs_workers:
             self._work.append(_TASK_WORK + task.vertices * task.settings.frames / FRAMES)
@@ -141,12 +154,14 @@ class Crew:
         simulators: Pool = self._cluster or self._local
         # While the run may still prove small, all of it is drawn before any of it is simulated.
         looking = self._feed is not None and not self._needs_workers
+        # On a GPU, so is a whole convoy.
+        looking |= self._gathers and self._feed is not None and self._room_in_convoy() == len(self._simulations)
         if self._chores and self._local.accepts(self._chores[0]):
             self._submit(self._local, self._chores.popleft())
         elif self._simulations and not looking and simulators.accepts(self._simulations[0]):
             if self._notice is None and self._cluster is None and self._settings.on_warp:
                 self._notice = console.Notice(COMPILING_NOTICE)
-            self._submit(simulators, self._simulations.popleft())
+            self._submit(simulators, self._next_simulation())
         else:
             short = looking or len(self._simulations) < (self._cluster.size if self._cluster else 1)
             if self._feed is None or not short or self._chores or not self._local.accepts(None):
@@ -157,9 +172,46 @@ class Crew:
                 self.add(errand)
         return True
 
+    def _room_in_convoy(self) -> int:
+        waiting = takewhile(lambda errand: not errand.alone, self._simulations)
+        return convoy.room_for(errand.task for errand in waiting if errand.task)
+
+    def _next_simulation(self) -> Errand:
+        """On a GPU, as many as go in one launch, but no more than this worker's share."""
+        share = math.ceil(len(self._simulations) / max(self._local.size - len(self._running), 1))
+        count = min(self._room_in_convoy(), share) if self._gathers else 1
+        if count < 2:
+            return self._simulations.popleft()
+        members = [self._simulations.popleft() for _ in range(count)]
+        label, tasks = console.count(count, "simulation"), [member.task for member in members]
+        done, memory = partial(self._disband, members), sum(member.memory for member in members)
+        errand = Errand(function=convoy.perform_together, args=(tasks,), label=label, done=done, memory=memory)
+        errand.on_progress = partial(self._note_frame, errand)
+        return errand
+
+    def _disband(self, members: list[Errand], errand: Errand) -> None:
+        """After a crash they go one by one, so that it costs only the piece that caused it."""
+        share = (time.monotonic() - errand.began) / len(members)
+        for member, outcome in zip(members, errand.result or [None] * len(members), strict=True):
+            if outcome is None:
+                member.alone = True
+                self._simulations.appendleft(member)
+            else:
+                member.result, member.error = (None, outcome) if isinstance(outcome, InputError) else (outcome, None)
+                member.began = time.monotonic() - share
+                self._running[member] = member
+                self._settle([member])
+
+    def _note_frame(self, errand: Errand, frame: int) -> None:
+        errand.frame = frame
+        if frame == 0:
+            errand.began = time.monotonic()
+        if self._notice:
+            self._notice.close()
+
     def _submit(self, pool: Pool, errand: Errand) -> None:
         pool.submit(errand)
-        self._running[errand] = errand
+        self._running[errand], errand.began = errand, time.monotonic()
 
     def _choose_pool(self, blender: bool) -> None:
         workers = self._needs_workers
@@ -170,12 +222,16 @@ class Crew:
         self._local.close()
         self._local, self._has_blender = InlinePool(), blender and workers
         if workers:
-            settings, free, each = self._settings, resources.free_memory(), _WORKER_BYTES * (1 + blender)
-            on_gpus = settings.on_warp and settings.device != "cpu" and not self._cluster and bool(resources.gpus())
-            size = max(1, min(len(resources.gpus()) if on_gpus else resources.cores(), free // (2 * each)))
+            size, on_gpus = self._room(blender)
             size = min(size, self._jobs or size) if self._cluster else self._jobs or size
-            spare = None if self._jobs else free - size * each
+            spare = None if self._jobs else resources.free_memory() - size * _WORKER_BYTES * (1 + blender)
             self._local = ProcessPool(size, self._wake, blender=blender, gpus=on_gpus, memory=spare)
+
+    def _room(self, blender: bool) -> tuple[int, bool]:
+        """How many workers this machine has room for, and whether each has a GPU."""
+        settings, free, each = self._settings, resources.free_memory(), _WORKER_BYTES * (1 + blender)
+        on_gpus = settings.on_warp and settings.device != "cpu" and not self._cluster and bool(resources.gpus())
+        return max(1, min(len(resources.gpus()) if on_gpus else resources.cores(), free // (2 * each))), on_gpus
 
     def _step(self, draw: Callable[[], None]) -> None:
         self._wake.clear()

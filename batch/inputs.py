@@ -16,7 +16,7 @@ ANIMATION = "animation.usdc"
 OUTDATED = "draped.usdc.old"
 """An earlier run's draped file, until this run has written one."""
 PAGE, CSV, JUNIT = "report.html", "results.csv", "junit.xml"
-RENDERS = "renders"
+RENDERS, STATES = "renders", "states"
 SUMMARIES = (REPORT, PAGE, CSV, JUNIT)
 """At the top of `--out`. A run removes them as it starts."""
 RESULTS = (*SUMMARIES, DRAPED, ANIMATION, OUTDATED)
@@ -31,17 +31,23 @@ class Input:
     """Why the path stands for no file."""
 
 
-def plan(paths: Sequence[Path], out: Path, *, meshes: bool = False) -> list[Input]:
-    """One file writes straight into `out`; several get a subfolder each. Refuses results that would replace one."""
+def plan(paths: Sequence[Path], out: Path, *, meshes: bool = False, onto: Path | None = None) -> list[Input]:
+    """One file writes straight into `out`; several get a subfolder each. Refuses results that would replace one.
+
+    The file `onto` is no input for merely lying in a folder that is one.
+    """
     from ..formats.packs import find_inputs
 
     found: dict[str, tuple[Path, str | None]] = {}
     for path in paths:
         try:
             for file in _outside(out, path, find_inputs(path, meshes=meshes)):
-                found.setdefault(os.path.realpath(file), (file, None))
+                if onto is None or file == path or os.path.realpath(file) != os.path.realpath(onto):
+                    found.setdefault(os.path.realpath(file), (file, None))
         except InputError as error:
             found.setdefault(os.path.realpath(path), (path, str(error)))
+    if not found:
+        raise InputError(f"{onto}: it is the only file in {paths[0]}; give the assets to drape onto it too")
     files = [file for file, _ in found.values()]
     folders = [out] if len(files) == 1 else [out / name for name in _folder_names(files)]
     for result in (out / REPORT, *(folder / name for folder in folders for name in (REPORT, DRAPED))):

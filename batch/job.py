@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -15,12 +16,13 @@ from . import console, reading, report, status, writing
 from .cases import Case, Request
 from .crew import Crew, Errand, describe
 from .inputs import ANIMATION, DRAPED, OUTDATED, REPORT, Input
+from .placing import Ended
 from .reading import Reading, Survey
 from .report import Record
 from .runner import Runner
 from .store import Store, digest
 from .task import Task, Tested
-from .writing import Ended, Written
+from .writing import Written
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -56,6 +58,11 @@ class Job:
     is_over: bool = field(default=False, init=False)
     resumed: int = field(default=0, init=False)
     left_out: int = field(default=0, init=False)
+    planned: int = field(default=0, init=False)
+    """How many simulations the file has, of which an estimate runs only some."""
+    seconds: list[float] = field(default_factory=list, init=False)
+    """For an estimate: how long each simulation kept its worker."""
+    render_seconds: float = field(default=0.0, init=False)
     _reading: Reading | None = field(default=None, init=False)
     _ended: dict[int, Ended] = field(default_factory=dict, init=False)
     _waiting: int = field(default=0, init=False)
@@ -78,12 +85,15 @@ class Job:
         return 1.0 if self.is_over else 1 - self._waiting / len(self.slots) if self.slots else 0.0
 
     def summary(self) -> Record:
-        written = self.written
+        written, support, variations = self.written, self.run.request.support, self.run.request.variations
         return {
             "usd": self.source.path,
             "draped_usd": self.folder / DRAPED if written else None,
             "animation_usd": self.folder / ANIMATION if written and written.animation else None,
             "exported": [self.folder / name for name in written.exported] if written else [],
+            "states": [self.folder / name for name in written.states] if written else [],
+            "onto": support.files[0] if support and self.case.scenario == "onto" else None,
+            "variations": variations.count if variations else None,
             "passed": self.is_over and self.exit_status == status.PASSED,
             "interrupted": not self.is_over or self.exit_status == status.INTERRUPTED,
             "error": self.error,
@@ -93,11 +103,11 @@ class Job:
     def restore(self) -> bool:
         """Take over an earlier run's results, if nothing has changed since and its files are all there."""
         receipt = self.run.store.load_receipt(self.folder)
-        if self.survey is None or receipt.get("key") != self._receipt_key():
+        if self.survey is None or self.run.request.sample or receipt.get("key") != self._receipt_key():
             return False
         if any(writing.size_of(self.folder / name) != size for name, size in receipt["sizes"].items()):
             return False
-        self.written = Written(animation=receipt["animation"], exported=receipt["exported"])
+        self.written = Written(animation=receipt["animation"], exported=receipt["exported"], states=receipt["states"])
         self.slots, self.notes, self.left_out = receipt["pieces"], receipt["notes"], receipt["left_out"]
         self.resumed = len(self.slots)
         self._note_device(self.pieces[0])
@@ -146,19 +156,21 @@ class Job:
             return self._close()
         read = self._reading = errand.result
         self.slots, self.left_out = [None] * len(read.pieces), read.left_out
-        self.notes += read.notes
+        self.notes, self.planned = self.notes + list(read.notes), read.planned
         self._waiting = len(self.slots)
         for index, record in enumerate(read.records):
             if record["error"]:
                 self._fail_piece(index, InputError(record["error"]))
         for indices, task in read.tasks:
-            slot = digest(self._origin(), self.case.name, [read.records[index]["prim_path"] for index in indices])
-            key = self._key(task.animation, task.fingerprint())
+            first, paths = read.records[indices[0]], [read.records[index]["prim_path"] for index in indices]
+            slot = digest(self._origin(), self.case.name, paths, first.get("variation"))
+            support = self.run.request.support if task.support else None
+            key = self._key(task.animation, task.fingerprint(), support, task.settings.seed, task.varied)
             if self.run.resume and (results := self.run.store.load(slot, key)):
                 self.resumed += len(indices)
                 self._keep(indices, slot, key, task, results)
             else:
-                label = read.records[indices[0]]["name"] if len(indices) == 1 else self.source.path.name
+                label = report.title(first) if len(indices) == 1 else self.source.path.name
                 self.run.crew.add(Errand.simulating(task, label, partial(self._on_result, indices, slot, key)))
         self._advance()
 
@@ -168,6 +180,7 @@ class Job:
                 self._fail_piece(index, errand.error)
         else:
             assert errand.task
+            self.seconds += [time.monotonic() - errand.began] * bool(self.run.request.sample)
             self._keep(indices, slot, key, errand.task, errand.result)
             try:
                 self.run.store.save(slot, key, errand.result)
@@ -227,7 +240,7 @@ class Job:
             self.fail(errand.error)
             return self._close()
         written = self.written = errand.result
-        self.notes += written.notes
+        self.notes, self.render_seconds = self.notes + written.notes, written.render_seconds
         for each in self._ended.values():
             for record in each.records:
                 record |= written.pictured.get(each.slot, {})

@@ -5,19 +5,17 @@ import glob
 import math
 import os
 import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..formats.spreadsheet import decode
 from ..model.errors import InputError, nearest_hint
 from ..model.materials import CableMaterial, Fabric, VolumeMaterial, quantities
-from ..presets.storage import canonical
+from ..model.text_files import keyed, read_toml
 
 VERSION = 1
 
-_ONLY_FLAGS = ("out", "scheduler", "resume")
+_ONLY_FLAGS = ("out", "scheduler", "resume", "estimate")
 """A job file is an input, and no input decides where results are written or where assets are sent."""
 _PLURALS = {"input": "inputs", "scenarios": "scenario", "sweeps": "sweep"}
 _MATERIALS = (Fabric, VolumeMaterial, CableMaterial)
@@ -30,55 +28,23 @@ Sweep = tuple[str, float | str, bool]
 def read(path: Path, options: Mapping[str, argparse.Action]) -> dict[str, Any]:
     """Values for the `options` of `test`, under their names, and `sweeps`."""
     try:
-        table = _keyed(tomllib.loads(_repaired(decode(path))), _PLURALS)
+        table = keyed(read_toml(path), _PLURALS)
         if (version := table.pop("version", VERSION)) != VERSION:
             raise InputError(f"job file version {version!r} is not known; update Drapelab")
-        values: dict[str, Any] = {"sweeps": _sweeps(table.pop("sweep", {}))}
+        values: dict[str, Any] = {"sweeps": _sweeps(table.pop("sweep", {})), "vary": _ranges(table.pop("vary", {}))}
+        if both := {sweep[0] for sweep in values["sweeps"]} & {spread[0] for spread in values["vary"]}:
+            raise InputError(f"{min(both)} is under both [sweep] and [vary]; keep one")
         values["inputs"] = [file for text in _listed(table.pop("inputs", [])) for file in _paths(path.parent, text)]
         for name, value in table.items():
             if name in _ONLY_FLAGS:
                 raise InputError(f"{name} is not taken from a job file; give --{name} on the command line")
             if name not in options:
-                known = {*options, "sweep", "scenarios"} - {*_ONLY_FLAGS}
+                known = {*options, "sweep", "vary", "scenarios"} - {*_ONLY_FLAGS}
                 raise InputError(f"unknown key {name!r}; {nearest_hint(name, known)}")
             values[name] = _option(name, value, options[name], path.parent)
         return values
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: it is not valid TOML ({error}); mend that line") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-
-
-def _repaired(text: str) -> str:
-    """Take what people type: curly quotes, a Windows path in double quotes, `True`, a decimal comma."""
-
-    def mend(found: re.Match[str]) -> str:
-        token = found[0]
-        if found["double"]:
-            is_escaped = re.fullmatch(r"(?:[^\\]|\\\\|\\u[0-9a-fA-F]{4})*", token)
-            return token if is_escaped else token.replace("\\", "\\\\")
-        if found["curly"]:
-            return mend(re.match(tokens, f'"{token[1:-1]}"') or found) if '"' not in token else token
-        return token.lower() if found["truth"] else token.replace(",", ".") if found["comma"] else token
-
-    tokens = re.compile(
-        r"""(?P<double>"[^"\n]*")|'[^'\n]*'|\#.*|(?P<curly>[“„][^“”\n]*[”“])|(?P<truth>\b(?:true|false)\b)"""
-        r"|(?P<comma>=[ \t]*-?\d+,\d+(?=[ \t]*(?:\#|$)))",
-        re.IGNORECASE | re.MULTILINE,
-    )
-    return tokens.sub(mend, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n") + "\n")
-
-
-def _keyed(table: Mapping[str, Any], aliases: Mapping[str, str] = {}) -> dict[str, Any]:
-    """With keys in one spelling: `Air-Density` and `airDensity` are `air_density`."""
-    result = {}
-    for key, value in table.items():
-        name = canonical(re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", key))
-        name = aliases.get(name, name)
-        if name in result:
-            raise InputError(f"{name} is given twice; keep one")
-        result[name] = value
-    return result
 
 
 def _listed(value: Any) -> list[Any]:
@@ -102,6 +68,8 @@ def _option(name: str, value: Any, action: argparse.Action, folder: Path) -> Any
         return value
     if name == "export":
         value = ",".join(map(str, _listed(value)))
+    if name == "folds":
+        value = " ".join(map(str, _listed(value))).replace(",", " ")
     several = name in ("scenario", "select")
     if value == [] or any(isinstance(each, bool | list | dict) for each in (_listed(value) if several else [value])):
         remedy = "give one value, or put the list under [sweep]" if name == "material" else "give a number or a name"
@@ -121,12 +89,12 @@ def _sweeps(table: Any) -> list[Sweep]:
         raise InputError("sweep is not a table; write [sweep], and under it a line such as resolution = [0.5, 1, 2]")
     known = {"material", "resolution", *(name for kind in _MATERIALS for name in quantities(kind))}
     sweeps: list[Sweep] = []
-    for name, values in _keyed(table, {"materials": "material"}).items():
+    for name, values in keyed(table, {"materials": "material"}).items():
         if name not in known:
             raise InputError(f"cannot sweep {name!r}; {nearest_hint(name, known)}")
         relative = name == "resolution"
         if isinstance(values, dict):
-            if set(values := _keyed(values)) != {"times"} or name == "material":
+            if set(values := keyed(values)) != {"times"} or name == "material":
                 raise InputError(f"sweep.{name}: give a list of values, or of factors as in {{ times = [0.5, 2] }}")
             values, relative = values["times"], True
         if values == []:
@@ -136,7 +104,28 @@ def _sweeps(table: Any) -> list[Sweep]:
     return sweeps
 
 
-def _number(name: str, given: Any, relative: bool) -> float:
+def _ranges(table: Any) -> list[tuple[str, tuple[float | str, ...], bool]]:
+    if not isinstance(table, dict):
+        raise InputError("vary is not a table; write [vary], and under it a line such as friction = [0.3, 0.8]")
+    known = {"material", *(name for kind in _MATERIALS for name in quantities(kind))}
+    ranges: list[tuple[str, tuple[float | str, ...], bool]] = []
+    for name, values in keyed(table, {"materials": "material"}).items():
+        if name not in known:
+            raise InputError(f"cannot vary {name!r}; {nearest_hint(name, known)}")
+        if name == "material":
+            if not _listed(values) or not all(isinstance(each, str) for each in _listed(values)):
+                raise InputError('vary.material: give the names of presets, as in ["silk", "denim"]')
+            ranges.append((name, tuple(_listed(values)), False))
+            continue
+        relative = isinstance(values, dict) and set(values := keyed(values)) == {"times"}
+        ends = values["times"] if relative else values
+        if not isinstance(ends, list) or len(ends) != 2:
+            raise InputError(f"vary.{name}: give its two limits, as in [1, 2] or in {{ times = [0.5, 2] }}")
+        ranges.append((name, tuple(sorted(_number(name, end, relative, "vary") for end in ends)), relative))
+    return ranges
+
+
+def _number(name: str, given: Any, relative: bool, table: str = "sweep") -> float:
     try:
         value = float(given.replace(",", ".") if isinstance(given, str) else given)
     except (TypeError, ValueError, OverflowError):
@@ -153,5 +142,5 @@ def _number(name: str, given: Any, relative: bool) -> float:
         faults = [quantities(kind)[name].fault(value) for kind in _MATERIALS if name in quantities(kind)]
         fault = faults[0] if all(faults) else None
     if fault:
-        raise InputError(f"sweep.{name} holds {given!r}; each value must be {fault}")
+        raise InputError(f"{table}.{name} holds {given!r}; each value must be {fault}")
     return value

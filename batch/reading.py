@@ -24,12 +24,13 @@ from ..model.scene import Scene
 from ..model.validation import validate
 from ..workers.process import Report
 from . import report
-from .cases import RESOLUTION, Case, Request
+from .cases import RESOLUTION, Case, Request, evenly
 from .inputs import RESULTS, needs_blender
 from .report import Record
 from .runner import Settings
 from .store import digest
 from .task import Task
+from .variations import Variations, seed_of
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Reading:
 
     document: Document
     pieces: tuple[Piece, ...]
+    """A piece is here once for each of its variations."""
     records: tuple[Record, ...]
     """For each piece, what is known without simulating it. One that cannot be tested has an `error`."""
     tasks: tuple[tuple[tuple[int, ...], Task], ...]
@@ -58,6 +60,8 @@ class Reading:
     notes: tuple[str, ...]
     left_out: int
     """Chosen pieces to whose kind the case does not apply."""
+    planned: int
+    """The number of tasks, before any sample was taken of them."""
 
 
 def survey(_: Report, path: Path, request: Request, out: Path, scratch: Path) -> Survey:
@@ -101,15 +105,54 @@ def read(
             subjects = []
             for index in usable:
                 records[index]["error"] = str(error)
-    tasks = tuple(
-        (indices, Task(subject=subject, scenario=case.scenario, settings=settings, animation=request.needs_frames))
-        for indices, subject in subjects
-    )
+    left_out, support = len(chosen) - len(pieces), request.support if case.scenario == "onto" else None
+    notes += support.notes if support else ()
+    common: dict[str, Any] = {"scenario": case.scenario, "settings": settings, "animation": request.needs_frames}
+    common["support"] = support.colliders if support else ()
+    tasks = [(indices, Task(subject=subject, **common)) for indices, subject in subjects]
+    if request.variations:
+        with about(usd):
+            count = len(tasks) * request.variations.count
+            limits.require(count, limits.VARIATIONS, "variations in all", "use fewer --variations or --pieces")
+        pieces, records, tasks = _varied(pieces, records, tasks, request.variations)
+    planned = len(tasks)
     if request.needs_frames:
         points = sum(task.vertices for _, task in tasks) * settings.frames
         with about(usd):
             limits.require(points, limits.ANIMATION_POINTS, "points to record", "use fewer --frames or --pieces")
-    return Reading(document, tuple(pieces), tuple(records), tasks, tuple(notes), len(chosen) - len(pieces))
+    if request.sample and planned > request.sample:
+        # Only a scene has several pieces in a task, and it is the only task.
+        kept_tasks = evenly(tasks, request.sample)
+        pieces, records = [pieces[k] for (k,), _ in kept_tasks], [records[k] for (k,), _ in kept_tasks]
+        tasks = [((index,), task) for index, (_, task) in enumerate(kept_tasks)]
+    return Reading(document, tuple(pieces), tuple(records), tuple(tasks), tuple(notes), left_out, planned)
+
+
+def _varied(
+    pieces: list[Piece], records: list[Record], tasks: list[tuple[tuple[int, ...], Task]], variations: Variations
+) -> tuple[list[Piece], list[Record], list[tuple[tuple[int, ...], Task]]]:
+    """Each piece that has a task, once for each variation."""
+    task_of = {index: task for (index,), task in tasks}
+    listed: list[tuple[Piece, Record, Task | None]] = []
+    for index, (piece, record) in enumerate(zip(pieces, records, strict=True)):
+        if piece.asset is None:
+            listed.append((piece, record, None))
+            continue
+        task = task_of[index]
+        for number in range(variations.count):
+            seed = seed_of(task.settings.seed, piece.prim_path, number)
+            own = record | {"variation": number, "variation_seed": seed}
+            try:
+                material, own["variation_material"] = variations.material(piece.asset, seed)
+            except InputError as error:
+                listed.append((piece, own | {"error": f"{error}; narrow the ranges under [vary]"}, None))
+                continue
+            if material.name != piece.asset.material.name:
+                own["fabric"] = material.name
+            settings = dataclasses.replace(task.settings, seed=seed)
+            listed.append((piece, own, dataclasses.replace(task, settings=settings, varied=True, material=material)))
+    varied = [((index,), each) for index, (_, _, each) in enumerate(listed) if each]
+    return [piece for piece, _, _ in listed], [record for _, record, _ in listed], varied
 
 
 def _as_usd(path: Path, request: Request, scratch: Path) -> tuple[Path, tuple[str, ...]]:

@@ -54,6 +54,7 @@ def header(runner: Runner) -> Record:
         "air_density_kg_m3": settings.air_density,
         "self_collision": settings.self_collision,
         "squash": settings.squash,
+        "folds": settings.folds,
         "seed": settings.seed,
         "criteria": checks.CRITERIA,
         "drape_coefficient_method": "shadow",
@@ -78,6 +79,11 @@ def untested(runner: Runner, scenario: str) -> Record:
         "warnings": [],
         "notes": [],
     }
+
+
+def title(piece: Record) -> str:
+    """Its name, and the number of its variation."""
+    return str(piece["name"]) + ("" if piece.get("variation") is None else f" #{piece['variation']}")
 
 
 def of_outcome(outcome: Outcome) -> Record:

@@ -42,6 +42,7 @@ class Settings:
     self_collision: bool = True
     squash: float = rigs.Conditions.squash
     seed: int = 0
+    folds: tuple[int, ...] = rigs.Conditions.folds
 
     def __post_init__(self) -> None:
         if self.blender_mapping != "si" and self.engine != "blender":
@@ -65,6 +66,7 @@ class Settings:
             self_collision=self.self_collision,
             squash=self.squash,
             seed=self.seed,
+            folds=self.folds,
         )
 
     @property

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ..lab import checks, measures
 from . import console
 from .job import Job
-from .report import Record
+from .report import Record, title
 
 _COLUMNS = "{:<22} {:<15} {:<10} {:>8} {:>7} {:>7}  {:<6} {}"
 _FAILURES_SHOWN = 3
@@ -39,16 +39,16 @@ class Table:
 
     def _add(self, job: Job, piece: Record) -> None:
         if not self._has_title:
-            title = str(job.source.path) + (f", {job.case.name}" if job.case.name else "")
-            title += f" ({self._job + 1} of {len(self._jobs)})" if len(self._jobs) > 1 else ""
-            console.say(f"\n{console.one_line(title)}")
+            heading = str(job.source.path) + (f", {job.case.name}" if job.case.name else "")
+            heading += f" ({self._job + 1} of {len(self._jobs)})" if len(self._jobs) > 1 else ""
+            console.say(f"\n{console.one_line(heading)}")
             console.say(
                 _COLUMNS.format("piece", "material", "scenario", "vertices", "stretch", "time", "result", "measured")
             )
             self._has_title = True
         stretch = piece["stretch_p99"]
         row = _COLUMNS.format(
-            piece["name"],
+            title(piece),
             piece["fabric"] or "-",
             piece["scenario"],
             console.figure(piece["vertices"], "d"),
@@ -83,7 +83,8 @@ def faults(run: Record) -> list[str]:
 
 def totals(pieces: Sequence[Record], bad_files: int) -> str:
     verdicts = [verdict(piece) for piece in pieces]
-    parts = [f"{verdicts.count('pass')} of {console.count(len(pieces), 'piece')} passed"]
+    noun = "variation" if any("variation" in piece for piece in pieces) else "piece"
+    parts = [f"{verdicts.count('pass')} of {console.count(len(pieces), noun)} passed"]
     if failed := verdicts.count("FAIL"):
         parts.append(f"{failed} failed a check")
     if errors := verdicts.count("ERROR"):

@@ -12,9 +12,11 @@ from ..lab import cusick, rigs, trial
 from ..model import geometry
 from ..model.arrays import Floats
 from ..model.cloth import Cloth
-from ..model.engine import Simulation
+from ..model.colliders import Collider
+from ..model.engine import Engine, Simulation
 from ..model.materials import Material
 from ..model.scene import Asset, Scene
+from ..model.validation import validate
 from ..workers.process import Report
 from . import pictures, report
 from .report import Record
@@ -32,6 +34,11 @@ class Task:
     settings: Settings
     """With the seed, from which all that is random follows."""
     animation: bool = False
+    support: tuple[Collider, ...] = ()
+    """Of the scenario `onto`."""
+    varied: bool = False
+    material: Material | None = None
+    """Of a variation, in place of the subject's own, so that all the variations share one subject."""
 
     @property
     def assets(self) -> tuple[Asset, ...]:
@@ -43,7 +50,8 @@ class Task:
 
     def fingerprint(self) -> list[tuple[Material, str]]:
         """What reading one file twice may change: a user's preset, or the tetrahedra that fill a surface."""
-        return [(asset.material, hashlib.sha256(asset.rest_points.tobytes()).hexdigest()) for asset in self.assets]
+        shapes = [hashlib.sha256(asset.rest_points.tobytes()).hexdigest() for asset in self.assets]
+        return [(self.material or asset.material, shape) for asset, shape in zip(self.assets, shapes, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +66,14 @@ class Tested:
 
 def perform(progress: Report, task: Task) -> list[Tested]:
     """One result for each asset. Reports the number of each frame, and 0 once the engine is ready."""
-    runner = _runner(dataclasses.replace(task.settings, seed=0))
-    rig = rig_of(task)
+    runner, rig = runner_of(task), rig_of(task)
     runner.prepare(rig.scene)
     progress(0)
+    return play(runner.engine, task, rig, progress)
+
+
+def play(engine: Engine, task: Task, rig: rigs.Rig, progress: Report, *, company: int = 1) -> list[Tested]:
+    """`company` is how many tasks share the time."""
     paths = [[asset.points] for asset in rig.scene.assets] if task.animation else []
 
     def on_frame(frame: int, simulation: Simulation) -> None:
@@ -70,18 +82,23 @@ def perform(progress: Report, task: Task) -> list[Tested]:
         progress(frame)
 
     results = []
-    outcomes = trial.run(runner.engine, rig, task.settings.frames, on_frame=on_frame)
+    outcomes = trial.run(engine, rig, task.settings.frames, on_frame=on_frame)
+    outcomes = [dataclasses.replace(outcome, seconds=outcome.seconds / company) for outcome in outcomes]
     for index, (outcome, picture) in enumerate(zip(outcomes, pictures.of_outcomes(rig, outcomes), strict=True)):
         arrays: dict[str, Any] = {"points": outcome.points}
         if outcome.roll is not None:
             arrays["roll"] = outcome.roll
         if paths:
             arrays["frames"] = geometry.transform_points(rig.placement, np.stack(paths[index]))
-        record = {"device": runner.device} | report.of_outcome(outcome)
+        record = {"device": engine.device} | report.of_outcome(outcome)
         if picture:
             record[pictures.ARRAY], arrays[pictures.ARRAY] = picture
         results.append(Tested(report.plain(record), arrays))
     return results
+
+
+def runner_of(task: Task) -> Runner:
+    return _runner(dataclasses.replace(task.settings, seed=0))
 
 
 @lru_cache(maxsize=4)
@@ -91,9 +108,13 @@ def _runner(settings: Settings) -> Runner:
 
 
 def rig_of(task: Task) -> rigs.Rig:
-    conditions = task.settings.conditions
+    conditions = dataclasses.replace(task.settings.conditions, support=task.support, varied=task.varied)
     if isinstance(task.subject, Scene):
         return rigs.as_authored(task.subject, conditions)
     if task.scenario == CUSICK and isinstance(task.subject, Cloth):
         return cusick.rig(task.subject, conditions)
-    return rigs.build(task.subject, task.scenario, conditions)
+    asset = task.subject
+    if task.material is not None:
+        material: Any = task.material
+        validate(asset := dataclasses.replace(asset, material=material))
+    return rigs.build(asset, task.scenario, conditions)

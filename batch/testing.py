@@ -12,10 +12,12 @@ from typing import Any
 
 from .. import presets
 from ..formats.export import targets_of
+from ..formats.usd_support import read_support
 from ..model.errors import InputError
 from . import cases, console, inputs, reading, rendering, report, reports, status, summary, writing
 from .cases import Case, Request
 from .crew import Crew, Errand
+from .estimate import estimate
 from .inputs import Input
 from .job import Job, Shared
 from .report import Record
@@ -23,6 +25,7 @@ from .reports import baseline
 from .reports.baseline import Baseline
 from .runner import PREVIEW_WARNING, Runner, Settings
 from .store import Claim, digest
+from .variations import Variations
 
 _CHECKPOINT_SECONDS = 30
 """At least this long between two reports of a run under way, and longer where writing one takes long."""
@@ -32,12 +35,48 @@ def test(args: argparse.Namespace) -> int:
     material = None if args.material is None else presets.material(args.material)
     request = Request(material=material, select=tuple(args.select or ()), pieces=args.pieces, **outputs_of(args))
     request = dataclasses.replace(request, **mesh_frame_of(args))
-    chosen = cases.cases([args.scenario] if isinstance(args.scenario, str) else args.scenario, args.sweeps)
+    chosen = cases.cases(_scenarios(args), args.sweeps)
+    variations = Variations.of(args.variations, args.vary) if args.variations else None
+    support = read_support(args.onto, units=request.mesh_units, up=request.mesh_up) if args.onto else None
+    request = dataclasses.replace(request, support=support, variations=variations)
     runner = Runner(Settings.of(args), elsewhere=bool(args.scheduler))
-    sources = inputs.plan(args.inputs, args.out, meshes=material is not None)
+    sources = inputs.plan(args.inputs, args.out, meshes=material is not None, onto=args.onto)
     old = baseline_of(args)
-    with Crew(runner.settings, args, files=len(sources)) as crew, Claim(args.out) as claim:
-        return Run(sources, chosen, request, runner, crew, claim, resume=args.resume, old=old).run()
+    with Crew(runner.settings, args, files=len(sources)) as crew:
+        if args.estimate:
+            return estimate(sources, chosen, request, crew, args.out, partial(_sample, runner, crew, set()))
+        with Claim(args.out) as claim:
+            return Run(sources, chosen, request, runner, crew, claim, resume=args.resume, old=old).run()
+
+
+def _scenarios(args: argparse.Namespace) -> list[str]:
+    """Refuses options that none of them would use."""
+    names = [args.scenario] if isinstance(args.scenario, str) else args.scenario
+    names = ["onto"] if args.onto and names == ["auto"] else names
+    if "onto" in names and not args.onto:
+        raise InputError("the scenario onto needs an object to land on; add --onto FILE")
+    if args.onto and "onto" not in names:
+        raise InputError("--onto belongs to the scenario onto; leave it out, or use --scenario onto")
+    if args.folds != Settings.folds and "fold" not in names:
+        raise InputError("--folds belongs to the scenario fold; leave it out, or add --scenario fold")
+    if args.variations and "scene" in names:
+        raise InputError("a scene is played as it is, so it has no --variations; use onto, crumple or fold")
+    if args.vary and not args.variations:
+        raise InputError("the job file has ranges under [vary], but no number of variations; add variations = N")
+    return list(names)
+
+
+def _sample(
+    runner: Runner,
+    crew: Crew,
+    said: set[str],
+    sources: Sequence[Input],
+    chosen: Sequence[Case],
+    request: Request,
+    claim: Claim,
+) -> tuple[Sequence[Job], Record]:
+    run = Run(sources, chosen, request, runner, crew, claim, resume=True, said=said)
+    return run.jobs, run.record(run.run())
 
 
 def outputs_of(args: argparse.Namespace) -> dict[str, Any]:
@@ -76,6 +115,7 @@ class Run:
         *,
         resume: bool,
         old: Baseline | None = None,
+        said: set[str] | None = None,
     ) -> None:
         self._old = old
         self._claim, self._out = claim, claim.store.out
@@ -87,10 +127,11 @@ class Run:
             resume=resume,
             versions=runner.settings.versions(),
             on_change=self._on_change,
+            said=set() if said is None else said,
         )
         self._jobs_of = {source: [Job(source, case, shared) for case in chosen] for source in sources}
-        self._jobs = [job for jobs in self._jobs_of.values() for job in jobs]
-        self._table = summary.Table(self._jobs)
+        self.jobs = [job for jobs in self._jobs_of.values() for job in jobs]
+        self._table = summary.Table(self.jobs)
         self._surveyed = 0
         self._next_checkpoint = 0.0
         self._error: str | None = None
@@ -98,7 +139,7 @@ class Run:
     def run(self) -> int:
         """Until the inputs are known not to be among the results, no earlier result is put away."""
         crew, sources = self._shared.crew, self._jobs_of
-        self._claim.extend([job.folder for job in self._jobs])
+        self._claim.extend([job.folder for job in self.jobs])
         # A .blend is read in a Blender of its own, and only a process with bpy in it knows where the running one is.
         blender = "bpy" in sys.modules and any(inputs.needs_blender(source.path) for source in sources)
         try:
@@ -110,10 +151,10 @@ class Run:
         try:
             self._put_away(used)
             self._checkpoint()
-            errands = filter(None, (job.start() for job in self._jobs))
+            errands = filter(None, (job.start() for job in self.jobs))
             blender = "bpy" in sys.modules and bool(self._shared.request.renders)
-            crew.run(errands, lambda: sum(job.share_done for job in self._jobs) / len(self._jobs), blender=blender)
-            if all(job.is_empty for job in self._jobs):
+            crew.run(errands, lambda: sum(job.share_done for job in self.jobs) / len(self.jobs), blender=blender)
+            if all(job.is_empty for job in self.jobs):
                 raise InputError(self._nothing_to_test())
         except KeyboardInterrupt:
             stop = status.INTERRUPTED
@@ -143,9 +184,12 @@ class Run:
 
     def _files_in_use(self) -> set[str]:
         """The real paths of inputs, layers and textures near the results. Refuses if a result would replace one."""
-        used = {file for job in self._jobs if job.survey for file in job.survey.exposed}
+        used = {file for job in self.jobs if job.survey for file in job.survey.exposed}
         used |= {os.path.realpath(source.path) for source in self._jobs_of}
-        request, folders = self._shared.request, {os.path.realpath(job.folder) for job in self._jobs}
+        used |= (
+            {os.path.realpath(file) for file in support.files} if (support := self._shared.request.support) else set()
+        )
+        request, folders = self._shared.request, {os.path.realpath(job.folder) for job in self.jobs}
         names = {inputs.DRAPED, inputs.OUTDATED, *inputs.SUMMARIES, *[inputs.ANIMATION] * request.animation}
         exports = tuple(f"{Path(inputs.DRAPED).stem}_{target}" for target in request.exports)
         renders = {os.path.join(folder, inputs.RENDERS) for folder in folders}
@@ -157,10 +201,10 @@ class Run:
         return used
 
     def _put_away(self, used: set[str]) -> None:
-        store, folders = self._claim.store, {job.folder for job in self._jobs}
+        store, folders = self._claim.store, {job.folder for job in self.jobs}
         for folder in {self._out, *(source.folder for source in self._jobs_of)} - folders:
             writing.put_away(store, folder, used)
-        for job in self._jobs:
+        for job in self.jobs:
             writing.put_away(store, job.folder, used, draped=not (self._shared.resume and job.restore()))
 
     def _on_change(self) -> None:
@@ -172,21 +216,21 @@ class Run:
         """So that a run that is killed leaves a report, and one that says so."""
         started = time.monotonic()
         self._next_checkpoint = started + _CHECKPOINT_SECONDS
-        report.write(self._out / inputs.REPORT, self._record(status.INTERRUPTED))
+        report.write(self._out / inputs.REPORT, self.record(status.INTERRUPTED))
         self._next_checkpoint += 50 * (time.monotonic() - started)
 
     def _finish(self, stop: int) -> int:
         self._next_checkpoint = float("inf")
         try:
-            for job in self._jobs:
+            for job in self.jobs:
                 job.cut_short()
         except KeyboardInterrupt:
             stop = status.INTERRUPTED
-        if stop or any(job.error for job in self._jobs):
+        if stop or any(job.error for job in self.jobs):
             self._claim.sweep()
         self._table.catch_up(to_the_end=True)
-        exit_status = stop or max(job.exit_status for job in self._jobs)
-        record = self._record(exit_status)
+        exit_status = stop or max(job.exit_status for job in self.jobs)
+        record = self.record(exit_status)
         record = self._old.compared(record) if self._old else record
         try:
             write_summaries(self._out, record)
@@ -198,11 +242,11 @@ class Run:
             console.error("interrupted; the pieces that had ended are in the report, and --resume does the rest")
         return exit_status
 
-    def _record(self, exit_status: int) -> Record:
+    def record(self, exit_status: int) -> Record:
         """One job's report, or one of the same form that holds them all."""
-        jobs = [job for job in self._jobs if not job.is_empty]
-        if self._jobs[0].folder == self._out:
-            body = self._jobs[0].summary() | {"pieces": self._jobs[0].pieces}
+        jobs = [job for job in self.jobs if not job.is_empty]
+        if self.jobs[0].folder == self._out:
+            body = self.jobs[0].summary() | {"pieces": self.jobs[0].pieces}
         else:
             names = {job: job.folder.relative_to(self._out).as_posix() for job in jobs}
             body = {"usd": None, "draped_usd": None, "notes": []}
@@ -220,11 +264,11 @@ class Run:
         pieces = record["pieces"]
         if not pieces:
             return
-        bad_files = len({job.source for job in self._jobs if job.error})
+        bad_files = len({job.source for job in self.jobs if job.error})
         console.say(f"\n{summary.totals(pieces, bad_files)}")
         if record["resumed"]:
             console.say(f"{console.count(record['resumed'], 'result')} kept from an earlier run.")
-        if left_out := sum(job.left_out for job in self._jobs):
+        if left_out := sum(job.left_out for job in self.jobs):
             console.say(f"{console.count(left_out, 'test')} left out, where a scenario or a sweep is for another kind.")
         for line in summary.unchecked([piece for piece in pieces if not piece["error"]]):
             console.say(line)
@@ -233,14 +277,16 @@ class Run:
         for line in baseline.lines(record) if self._old else ():
             console.say(line)
         console.say(f"Report: {self._out / inputs.PAGE}, beside {inputs.REPORT}, {inputs.CSV} and {inputs.JUNIT}")
-        if written := [job.folder for job in self._jobs if job.written]:
+        if written := [job.folder for job in self.jobs if job.written]:
             levels = ["*"] * len(written[0].relative_to(self._out).parts)
             console.say(f"Draped: {self._out.joinpath(*levels, inputs.DRAPED)}")
+            if any(job.written.states for job in self.jobs if job.written):
+                console.say(f"States: {self._out.joinpath(*levels, inputs.STATES)}")
             if any("thumbnail" in piece for piece in pieces):
                 console.say(f"Renders: {self._out.joinpath(*levels, inputs.RENDERS)}")
 
     def _nothing_to_test(self) -> str:
-        if any(job.left_out for job in self._jobs):
+        if any(job.left_out for job in self.jobs):
             return "the job's scenarios and sweeps are for other kinds than its pieces; choose others"
         patterns = ", ".join(map(repr, self._shared.request.select))
         return f"no piece's name or prim path matches --select {patterns}; try a pattern such as '*_000'"

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,34 +10,21 @@ from pathlib import Path
 import numpy as np
 
 from ..formats.export import export, write_animation
+from ..formats.states import write_bank
 from ..formats.usd_dependencies import dependencies
-from ..formats.usd_read import Document, Piece
-from ..formats.usd_write import Draped, write_draped
+from ..formats.usd_read import Document
+from ..formats.usd_write import write_draped
 from ..model.arrays import Floats
 from ..model.atomic import write_bytes
 from ..model.errors import InputError
 from ..model.scene import Scene
 from ..workers.process import Report
 from .cases import Request
-from .inputs import ANIMATION, DRAPED, OUTDATED, RENDERS, SUMMARIES, distinct, file_stem
+from .inputs import ANIMATION, DRAPED, OUTDATED, RENDERS, STATES, SUMMARIES, distinct, file_stem
+from .placing import Ended, placed
 from .rendering import Studio
 from .report import Record
 from .store import Store
-from .task import Task
-
-_NOT_ON_THE_PRIM = ("name", "kind", "fabric", "pattern", "prim_path", "seconds", "picture")
-"""The time taken is among them, so that equal runs write equal files."""
-
-
-@dataclass(frozen=True, eq=False)
-class Ended:
-    """A task whose results are in the store."""
-
-    slot: str
-    key: str
-    pieces: tuple[Piece, ...]
-    records: tuple[Record, ...]
-    task: Task
 
 
 @dataclass
@@ -45,7 +33,9 @@ class Written:
 
     animation: bool = False
     exported: list[str] = field(default_factory=list)
+    states: list[str] = field(default_factory=list)
     rendered: list[str] = field(default_factory=list)
+    render_seconds: float = 0.0
     pictured: dict[str, Record] = field(default_factory=dict)
     """By a task's slot: what its renders add to its records."""
     sizes: dict[str, int] = field(default_factory=dict)
@@ -58,19 +48,19 @@ def write(
     _: Report, document: Document, ended: Sequence[Ended], request: Request, preview: bool, store: Store, folder: Path
 ) -> Written:
     """`draped.usdc`, then what derives from it. Runs on this machine, in a worker unless the run is small."""
-    draped, frames = [], {}
-    for task in ended:
-        results = store.load(task.slot, task.key)
-        if results is None:
-            raise InputError(f"{store.folder}: a result has gone from it during the run; run again with --resume")
-        for piece, record, tested in zip(task.pieces, task.records, results, strict=True):
-            verdict = {key: value for key, value in record.items() if key not in _NOT_ON_THE_PRIM}
-            verdict |= {"failures": [failure["message"] for failure in record["failures"]], "preview": preview}
-            draped.append(Draped(piece, tested.arrays["points"], verdict, tested.arrays.get("roll")))
-            if request.animation and np.isfinite(tested.arrays["frames"]).all():
-                frames[piece.prim_path] = tested.arrays["frames"]
-    written = Written(notes=list(write_draped(document, draped, folder / DRAPED)))
+    written, draped, frames = Written(), [], {}
+    for entry, path in placed(ended, store, preview, written.notes):
+        draped.append(entry)
+        if request.animation and path is not None and np.isfinite(path).all():
+            frames[entry.piece.prim_path] = path
+    written.notes += write_draped(document, draped, folder / DRAPED)
     try:
+        banks = [entry for entry in draped if entry.states]
+        for entry, stem in zip(banks, distinct([file_stem(entry.piece.name) for entry in banks]), strict=True):
+            assert entry.piece.asset is not None
+            name = f"{STATES}/{stem}.npz"
+            write_bank(folder / name, entry.piece.asset, entry.piece.prim_path, entry.points, entry.states)
+            written.states.append(name)
         if frames:
             write_animation(folder / ANIMATION, _of_one_length(frames), Scene.fps, main=folder / DRAPED)
             written.animation = True
@@ -82,8 +72,10 @@ def write(
     except InputError as error:
         written.errors.append(str(error))
     if request.renders:
+        started = time.monotonic()
         _render(dataclasses.replace(document, path=folder / DRAPED), ended, request, store, written)
-    names = [_within(folder, file) for file in dependencies(folder / DRAPED)[0]] + written.rendered
+        written.render_seconds = time.monotonic() - started
+    names = [_within(folder, file) for file in dependencies(folder / DRAPED)[0]] + written.rendered + written.states
     written.sizes = {
         name: size_of(folder / name) for name in names + written.exported + [ANIMATION] * written.animation
     }
@@ -142,7 +134,7 @@ def put_away(store: Store, folder: Path, inputs: Collection[str], *, draped: boo
         return os.path.isfile(file) and os.path.realpath(file) not in inputs
 
     receipt, home = store.load_receipt(folder), Path(os.path.realpath(folder))
-    listed = [*receipt.get("exported", ()), *receipt.get("rendered", ())]
+    listed = [name for group in ("exported", "rendered", "states") for name in receipt.get(group, ())]
     derived = [*listed, *[ANIMATION] * bool(receipt.get("animation"))] if draped else []
     try:
         for file in (folder / name for name in (*SUMMARIES, *derived)):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom, UsdPhysics
@@ -19,6 +20,7 @@ from ..model.materials import Material
 from ..model.scene import Asset, Attachment, Scene
 from ..model.validation import validate_scene
 from ..model.volume import Visual, Volume
+from ..presets.shapes import recut
 from .png import encode_png
 from .textures import colours, texture
 from .usd_attachments import define_attachment
@@ -26,7 +28,7 @@ from .usd_define import define_asset, define_collider
 from .usd_looks import Look, Looks, Texture, write_looks
 from .usd_stage import Units, about, quietly, set_value, unused_path
 
-__all__ = ["define_asset", "write_assets", "write_preset"]
+__all__ = ["define_asset", "write_assets", "write_colliders", "write_preset"]
 
 _Types = Sdf.ValueTypeNames
 _SPACING = 1.25
@@ -51,9 +53,7 @@ def write_assets(
         prims = [define_asset(stage, unused_path(folder, asset.name), asset) for asset in assets]
         for prim, asset in zip(folder.GetChildren(), assets, strict=True):
             _name_model(prim, asset.name)
-        for collider in colliders:
-            name = collider.name.rpartition("/")[2]
-            define_collider(stage, unused_path(_folder(stage, "Colliders"), name), collider)
+        _define_colliders(stage, colliders)
         for index, attachment in enumerate(attachments):
             define_attachment(stage, unused_path(_folder(stage, "Attachments"), f"Tie_{index}"), attachment, prims)
         if gravity is not None:
@@ -66,6 +66,16 @@ def write_assets(
         return tuple(str(prim.GetPath()) for prim in prims)
 
 
+def write_colliders(path: Path, colliders: Sequence[Collider]) -> None:
+    with new_file(path) as stage:
+        _define_colliders(stage, colliders)
+
+
+def _define_colliders(stage: Usd.Stage, colliders: Sequence[Collider]) -> None:
+    for collider in colliders:
+        define_collider(stage, unused_path(_folder(stage, "Colliders"), collider.name.rpartition("/")[2]), collider)
+
+
 def write_preset(
     preset: str,
     path: str | Path,
@@ -75,21 +85,23 @@ def write_preset(
     count: int = 1,
     seed: int = 0,
     edge_refinement: float | None = None,
+    same_topology: bool = False,
 ) -> tuple[Asset, ...]:
     """Write `count` pieces of an item, side by side on the ground, with their textures in `textures` beside the file.
 
-    Returns the pieces, each about its own centre.
+    With `same_topology`, all are the first piece's mesh in another size and cut. Returns the pieces, each about its
+    own centre.
     """
     path, item = Path(path), presets.item(preset)
     if not 1 <= count <= limits.PIECES:
         raise InputError(f"cannot make {count} pieces; ask for at least 1 and at most {limits.PIECES:,}")
     assets: list[Asset] = []
     for index in range(count):
-        assets.append(
-            presets.make(
-                item, material=material, vertices=vertices, seed=seed, index=index, edge_refinement=edge_refinement
-            )
-        )
+        if same_topology and index:
+            assets.append(recut(assets[0], f"{item.name}_{index:03d}", np.random.default_rng([seed % 2**64, index, 1])))
+        else:
+            options: dict[str, Any] = {"material": material, "vertices": vertices, "edge_refinement": edge_refinement}
+            assets.append(presets.make(item, seed=seed, index=index, **options))
         with about(path):
             limits.require_pieces(count, count * len(assets[0].points))
     with new_file(path) as stage:
@@ -103,6 +115,8 @@ def write_preset(
             x, y = np.array([index % columns, index // columns]) * pitch
             UsdGeom.Xformable(prim).AddTranslateOp().Set(Gf.Vec3d(x, y, reach - asset.points[:, 2].min()))
             _describe(prim, item, asset, seed)
+            if same_topology and isinstance(asset, Cloth):
+                set_value(prim, "maillage:size", _Types.Float2, Gf.Vec2f(*np.ptp(asset.rest_points, axis=0)[:2]))
             _paint(prim, item, asset, seed, index, path.parent)
     return tuple(assets)
 

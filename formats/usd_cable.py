@@ -66,6 +66,12 @@ def read_cable(piece: Piece, prim: Usd.Prim, units: Units, material: CableMateri
     return replace(piece, asset=cable, geometry_path=piece.prim_path, vertices=curves.indices, rest_frame=frame)
 
 
+def stored_roll(prim: Usd.Prim, units: Units) -> Floats | None:
+    """As `set_roll` left it."""
+    degrees = numbers(authored(prim, _ROLL, units.start), _ROLL)
+    return np.radians(degrees) * _handedness(units.world(prim)[:3, :3]) if len(degrees) else None
+
+
 def read_twist(prim: Usd.Prim, cable: Cable, units: Units) -> Track | None:
     codes = units.sample_codes([prim.GetAttribute(_TWIST)], [])
     samples = [angles for code in codes if (angles := _by_segment(prim, _TWIST, cable, code)) is not None]

@@ -26,11 +26,11 @@ _SEGMENTS = 48
 """Around a shape that has to become a mesh, whose faces are then within 0.5 % of its radius."""
 
 
-def read_colliders(prims: list[Usd.Prim], units: Units, notes: list[str]) -> list[Collider]:
-    """The enabled colliders among these prims. The API on a group applies to the shapes below it."""
+def read_colliders(prims: list[Usd.Prim], units: Units, notes: list[str], *, every: bool = False) -> list[Collider]:
+    """The enabled colliders among these prims, or `every` shape. The API on a group applies to the shapes below it."""
     colliders: list[Collider] = []
     for prim in prims:
-        if not prim.IsA(UsdGeom.Gprim) or not collides(prim, units):
+        if not prim.IsA(UsdGeom.Gprim) or not (every or collides(prim, units)):
             continue
         if prim.GetTypeName() not in _TYPES:
             notes.append(f"collider {prim.GetPath()} is left out: a {prim.GetTypeName()} cannot collide")

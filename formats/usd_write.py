@@ -4,22 +4,28 @@ import secrets
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pxr import Sdf, Tf, Usd, UsdGeom, UsdShade
+from pxr import Sdf, Tf, Usd, UsdGeom, UsdShade, UsdUtils
 
 from ..model.arrays import Floats
 from ..model.atomic import replacing
 from ..model.cable import Cable
+from ..model.colliders import Collider
 from ..model.errors import InputError
+from .states import State
 from .usd_bundle import Bundle, unpacked
 from .usd_material import write_material
 from .usd_piece import Document, Piece
 from .usd_pose import pose_piece
+from .usd_read import read_usd
 from .usd_shape import refresh_extents_hints
-from .usd_stage import FORMAT_VERSION, Units, about, all_prims, open_stage, quietly, set_value
+from .usd_stage import FORMAT_VERSION, Units, about, all_prims, lineage, open_stage, quietly, set_value
+from .usd_states import add_states, drop_states
+from .usd_support import write_supports
 
 _RESULT = "drapelab:result"
 _KINDS = (
@@ -41,6 +47,10 @@ class Draped:
     """Becomes `drapelab:result:<key>`. Numbers, booleans, text, lists and nested mappings; None is left out."""
     roll: Floats | None = None
     """A cable's final `Cable.roll`, if the engine knows it."""
+    support: Sequence[Collider] = ()
+    """What it rests on, in the frame of `points`. It replaces the support of an earlier test."""
+    states: Sequence[State] = ()
+    """With these it gets the variant set `state`, in which `points` are the variant `flat`."""
 
 
 def check_output(document: Document, path: str | Path) -> None:
@@ -63,9 +73,7 @@ def write_draped(document: Document, draped: Sequence[Draped], path: str | Path)
     check_output(document, path)
     notes = [f"{d.piece.name}: its result is not finite, so it stays as it came" for d in draped if not _finite(d)]
     draped = [entry for entry in draped if _finite(entry)]
-    pieces = [entry.piece for entry in draped]
-    paths = [(p.prim_path, p.geometry_path, *p.plug_bodies, *(rider.prim_path for rider in p.riders)) for p in pieces]
-    edited = {Sdf.Path(path) for own in paths for path in own if path}
+    edited, banks = _prims_of([entry.piece for entry in draped]), [entry for entry in draped if entry.states]
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
         quietly(path, f"cannot be written from {document.path}; check that file and the free space"),
@@ -74,7 +82,9 @@ def write_draped(document: Document, draped: Sequence[Draped], path: str | Path)
         source = unpacked(document.path, Path(folder))
         # The layer lives in memory, but its name anchors relative paths in the output folder.
         layer = Sdf.Layer.New(Sdf.FileFormat.FindById("usda"), str(path.absolute().parent / _unused_name()))
-        _copy_root(source, layer, edited, notes)
+        _copy_root(source, layer, edited, notes, for_variants=bool(banks))
+        if drop_states(layer, edited) and not banks:
+            notes.append("the variant set state of an earlier test is left out, since the new shape replaces it")
         bundle = Bundle(path)
         bundle.adopt(layer, source.parent)
         notes += [f"{name} was not found, so it is not copied" for name in sorted(bundle.missing)]
@@ -84,11 +94,53 @@ def write_draped(document: Document, draped: Sequence[Draped], path: str | Path)
             remarks: list[str] = []
             _write_piece(stage, units, entry, remarks)
             notes += [f"{entry.piece.name}: {remark}" for remark in remarks]
-        refresh_extents_hints([stage.GetPrimAtPath(own) for own in edited], units)
         _complete_metadata(stage, document)
+        supports = {entry.piece.prim_path: entry.support for entry in draped if entry.support}
+        groups = write_supports(stage, supports, _prims_of(document.pieces))
+        refresh_extents_hints([*groups, *(stage.GetPrimAtPath(own) for own in edited)], units)
+        for prim in (link for entry in banks for link in lineage(stage.GetPrimAtPath(entry.piece.prim_path))):
+            if prim.HasAttribute("extentsHint"):
+                prim.GetAttribute("extentsHint").Block()  # it could hold for only one state
         if not layer.Export(str(scratch)):
             raise InputError(f"{path}: cannot be written; check the free space")
+        if banks:
+            try:
+                notes += _write_states(scratch, banks)
+            except InputError as error:
+                cause = str(error).removeprefix(f"{scratch}: ")
+                raise InputError(f"{path}: its states cannot be written: {cause}") from None
     return tuple(notes)
+
+
+def _prims_of(pieces: Sequence[Piece]) -> set[Sdf.Path]:
+    paths = [(p.prim_path, p.geometry_path, *p.plug_bodies, *(rider.prim_path for rider in p.riders)) for p in pieces]
+    return {Sdf.Path(path) for own in paths for path in own if path}
+
+
+def _write_states(path: Path, banks: Sequence[Draped]) -> list[str]:
+    """Into the written file, in which every piece already has all its prims and its rest shape."""
+    own, notes = {entry.piece.prim_path for entry in banks}, []
+    document = read_usd(path, choose=lambda listed: [piece for piece in listed if piece.prim_path in own])
+    pieces = {piece.prim_path: piece for piece in document.pieces}
+
+    def pose(piece: Piece, state: State) -> None:
+        assert piece.asset is not None
+        material: Any = state.material
+        points, roll = state.load()
+        varied = replace(piece, asset=replace(piece.asset, material=material))
+        _write_piece(stage, units, Draped(varied, points, state.result, roll), [])
+
+    with open_stage(path) as stage:
+        units = Units.of(stage)
+        for entry in banks:
+            piece = pieces[entry.piece.prim_path]
+            if piece.error:
+                raise InputError(piece.error)
+            others = [other for other in pieces.values() if other is not piece]
+            remarks = add_states(stage, piece, others, entry.states, partial(pose, piece))
+            notes += [f"{entry.piece.name}: {remark}" for remark in remarks]
+        stage.GetRootLayer().Save()
+    return notes
 
 
 def _finite(entry: Draped) -> bool:
@@ -99,7 +151,7 @@ def _unused_name() -> str:
     return f".unsaved-{secrets.token_hex(6)}.usda"
 
 
-def _copy_root(source: Path, layer: Sdf.Layer, edited: set[Sdf.Path], notes: list[str]) -> None:
+def _copy_root(source: Path, layer: Sdf.Layer, edited: set[Sdf.Path], notes: list[str], *, for_variants: bool) -> None:
     """Copy the root layer, which keeps variants and references, or flatten the stage where that cannot work."""
     with open_stage(source) as stage:
         root, prims = stage.GetRootLayer(), all_prims(stage)
@@ -110,6 +162,14 @@ def _copy_root(source: Path, layer: Sdf.Layer, edited: set[Sdf.Path], notes: lis
             sources = {spec.path for spec in prim.GetPrimStack() if spec.layer == root} - {prim.GetPath()}
             if sources & edited:
                 reason = f"{prim.GetPath()} is built on a draped piece and would change with it"
+        if for_variants:
+            # Values in a class or in a sublayer would win over those in a variant.
+            own = (stage.GetPrimAtPath(path) for path in edited)
+            if any(link.HasAuthoredInherits() for prim in own for link in lineage(prim)):
+                reason = "what a piece inherits would hide its states"
+            elif root.subLayerPaths and not reason:
+                root = UsdUtils.FlattenLayerStack(stage)
+                notes.append("its sublayers were merged, since they would hide the states")
         if reason:
             notes.append(f"references and variants were flattened, since {reason}")
         layer.TransferContent(stage.Flatten(addSourceFileComment=False) if reason else root)

@@ -16,6 +16,8 @@ PIECES = 100_000
 """Of one file."""
 PRIMS = 2_000_000
 """Of one file, those inside instances too."""
+VARIATIONS = 100_000
+"""Of all the chosen pieces of one file together."""
 FRAMES = 100_000
 ANIMATION_POINTS = 200_000_000
 """Frames times vertices of one recorded simulation."""

@@ -1,7 +1,7 @@
 """Items, and the assets made from them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ..model.cable import Cable, Plug
 from ..model.cloth import Cloth
 from ..model.errors import InputError
 from ..model.materials import CableMaterial, Fabric, VolumeMaterial
+from ..model.scene import Asset
 from ..model.volume import Volume
 from ..model.volume_meshing import Mesh
 
@@ -20,6 +21,8 @@ _SOLIDS: dict[str, Callable[[float, float, float, float], Mesh]] = {
     "capsule": lambda x, y, z, fine: volume_meshing.capsule(x / 2, z - x, edge_refinement=fine),
     "cone": lambda x, y, z, fine: volume_meshing.cone(x / 2, z, edge_refinement=fine),
 }
+_SIZE, _CUT = 0.15, 0.02
+"""The most by which `recut` changes a side, and moves a corner or the middle of an edge in lengths of the shorter."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +87,19 @@ def cable(item: Item, name: str, material: CableMaterial, vertices: int) -> Cabl
     plugs = () if item.plug is None else tuple(Plug(vertex=end, **item.plug) for end in (0, vertices - 1))
     closed = item.shape == "loop"
     return Cable(name=name, material=material, points=points, rest_points=points.copy(), closed=closed, plugs=plugs)
+
+
+def recut(asset: Asset, name: str, random: np.random.Generator) -> Asset:
+    """A new piece's mesh in another size. A cloth is also cut out of square, with slightly bowed edges."""
+    scales = random.uniform(1 - _SIZE, 1 + _SIZE, 3)
+    points = asset.rest_points * (scales[0] if isinstance(asset, Cable) else scales)
+    if isinstance(asset, Cloth):
+        sides = np.ptp(points[:, :2], axis=0)
+        u, v = (2 * points[:, :2] / sides).T
+        # Shear, taper and bow, each along X and along Y.
+        ways = np.array([[v, u * v, u * (1 - v**2)], [u, u * v, v * (1 - u**2)]])
+        points[:, :2] += _CUT * sides.min() * np.einsum("aw,awv->va", random.uniform(-0.5, 0.5, (2, 3)), ways)
+    return replace(asset, name=name, points=points, rest_points=points.copy())
 
 
 def _nearest_count(mesh: Callable[[float], Mesh], vertices: int) -> Mesh:

@@ -20,10 +20,10 @@ from ...model.colliders import Plane
 from ...model.errors import InputError
 from ...model.scene import Asset
 from ..states import segment_poses, write_rows
-from ..usd_author import define_asset, write_assets
-from ..usd_states import read_states
+from ..usd_author import define_asset, write_colliders
 from ..usd_read import Piece
 from ..usd_stage import FORMAT_VERSION, open_stage, quietly
+from ..usd_states import read_states
 from . import newton_prims, newton_tuning
 from .layers import unused_path
 from .newton import losses, plain, write_script
@@ -60,7 +60,7 @@ def write(source: Source, out: Path) -> Exported:
     support = _identifier("Support", [known.lower() for known in entries]) if solids else None
     if support:
         files.append(source.output(f"{folder}/{support}.usda"))
-        write_assets(files[-1], [], colliders=solids)
+        write_colliders(files[-1], solids)
     files.append(source.output(f"{folder}/__init__.py"))
     settings = {"version": FORMAT_VERSION, "assets": entries, "support": support, "profiles": solvers}
     write_script(files[-1], "isaaclab_script.py", settings)

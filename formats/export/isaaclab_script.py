@@ -116,7 +116,7 @@ def write_states(asset: Any, name: str, env_origins: Any, env_ids: Any = None, s
         _banks[asset] = bank, pinned, origins, _placed(asset, drape[None], pinned, origins)
     (bank, pinned, origins, buffers), ids = _banks[asset], _ids(asset, env_ids)
     if states is None:
-        rows = np.random.randint(len(bank), size=len(ids))  # noqa: NPY002 (Isaac Lab seeds this generator)
+        rows = np.random.randint(len(bank), size=len(ids))
     else:
         rows = np.broadcast_to(states.tolist() if hasattr(states, "tolist") else states, len(ids))
     if len(ids):

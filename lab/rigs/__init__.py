@@ -10,7 +10,7 @@ from typing import Any
 from ...model.errors import InputError, nearest_hint
 from ...model.scene import Asset, Scene
 from . import cable, cloth, crumple, fold, onto, volume
-from .base import DROP_HEIGHT, FLOOR, Conditions, Grasp, Overhang, Press, Rig, RigError
+from .base import DROP_HEIGHT, FLOOR, Conditions, Grasp, Overhang, Press, Rig, RigError, on_the_floor
 from .cloth import drape
 from .fold import parse_folds
 
@@ -31,6 +31,7 @@ __all__ = [
     "cantilever",
     "drape",
     "hang",
+    "on_the_floor",
     "parse_folds",
 ]
 

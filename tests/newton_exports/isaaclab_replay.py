@@ -139,9 +139,10 @@ def build(lab, cfg, physics):
     UsdGeom.Xform.Define(stage, "/World/env")
     root = UsdGeom.Xform.Define(stage, path)
     root.GetPrim().GetReferences().AddReference(cfg.spawn.usd_path)
-    root.AddTranslateOp().Set(Gf.Vec3d(cfg.init_state.pos))
-    root.AddOrientOp().Set(Gf.Quatf(cfg.init_state.rot[3], *cfg.init_state.rot[:3]))
-    for name, choice in cfg.spawn.variants.items():
+    if cfg.init_state is not None:
+        root.AddTranslateOp().Set(Gf.Vec3d(cfg.init_state.pos))
+        root.AddOrientOp().Set(Gf.Quatf(cfg.init_state.rot[3], *cfg.init_state.rot[:3]))
+    for name, choice in (cfg.spawn.variants or {}).items():
         assert root.GetPrim().GetVariantSet(name).HasAuthoredVariant(choice)
         root.GetPrim().GetVariantSet(name).SetVariantSelection(choice)
     bodies = [prim for prim in stage.Traverse() if lab["has_deformable_body_api"](prim)]
@@ -198,6 +199,13 @@ def replay(lab, script, name, profile):
         script.reset_drape(Namespace(scene=scene), np.array([1]), name)
         asset.write_data_to_sim()
     found["reset"] = places.numpy().tolist()
+    if script.SETTINGS["assets"][name]["states"]:
+        found["drawn"] = []
+        np.random.seed(0)
+        for _ in range(12):
+            script.reset_state(Namespace(scene=scene), np.array([1]), name)
+            asset.write_data_to_sim()
+            found["drawn"].append(places.numpy().tolist())
     arrays = ["particle_mass", "particle_inv_mass", "particle_radius", "body_mass", "joint_target_ke", "joint_X_p"]
     for key in (*arrays, "joint_parent", "tri_materials", "edge_bending_properties", "tet_materials"):
         found[key] = [] if getattr(model, key) is None else getattr(model, key).numpy().tolist()
@@ -213,8 +221,10 @@ def main():
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         found = {name: replay(lab, script, name, "accurate")[0] for name in script.ASSETS}
+        support = build(lab, script.SUPPORT, script.physics_cfg())[2] if script.SUPPORT else None
+    shapes = {key: getattr(support, f"shape_{key}").numpy().tolist() for key in ("transform", "scale") if support}
     heard += [str(warning.message) for warning in caught if not issubclass(warning.category, DeprecationWarning)]
-    print(json.dumps({"newton": newton.__version__, "warnings": heard, "assets": found}))
+    print(json.dumps({"newton": newton.__version__, "warnings": heard, "assets": found, "support": shapes}))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,11 @@ import numpy as np
 import pytest
 from drapelab import presets
 from drapelab.formats.export import export, newton_tuning
+from drapelab.formats.states import State
 from drapelab.formats.usd_author import write_assets, write_preset
+from drapelab.formats.usd_read import read_usd
+from drapelab.formats.usd_write import Draped, write_draped
+from drapelab.model.colliders import Box, Collider, translation
 from pxr import Usd, UsdShade
 from scipy.spatial.transform import Rotation
 
@@ -50,18 +54,58 @@ def test_the_look_comes_along_when_the_folder_moves(complaints, tmp_path):
     assert Path(image.resolvedPath).is_relative_to(tmp_path / "moved")
 
 
-@pytest.mark.slow
-def test_isaac_labs_own_code_builds_and_resets_every_kind(exported, sample):
+@pytest.fixture
+def packages():
     packages = Path(os.environ.get("DRAPELAB_ISAACLAB", ""))
     if not (packages / "isaaclab_newton").is_dir():
         pytest.skip("no Isaac Lab source: set DRAPELAB_ISAACLAB as docs/newton.md says")
-    assets = [sample(kind, draped=True, degrees=90) for kind in ("cloth", "volume", "cable")]
-    loop = presets.make("rope_loop", vertices=20, name="loop")
-    folder = exported(*assets, loop, to="isaaclab")[0] / "asset_isaaclab"
+    return packages
+
+
+def replayed(packages, folder):
     command = [sys.executable, Path(__file__).with_name("isaaclab_replay.py"), packages, folder]
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stderr
-    report = json.loads(run.stdout.splitlines()[-1])
+    return json.loads(run.stdout.splitlines()[-1])
+
+
+@pytest.mark.slow
+def test_each_reset_draws_a_state_of_the_bank_and_the_support_is_in_every_environment(packages, sample, tmp_path):
+    write_assets(tmp_path / "in.usda", [sample(kind, draped=True) for kind in ("cloth", "cable")])
+    document, table = (
+        read_usd(tmp_path / "in.usda"),
+        Collider(name="top", shape=Box((1, 2, 3)), pose=translation(4, 5, 6)),
+    )
+    shapes = {
+        p.name: [Rotation.from_euler("y", k).apply(p.asset.points) + k for k in range(3)] for p in document.pieces
+    }
+    draped = []
+    for piece in document.pieces:
+        loads = [lambda points=points: (points, None) for points in shapes[piece.name]]
+        states = [State(variation=k, seed=k, material=piece.asset.material, result={}, load=loads[k]) for k in range(3)]
+        draped.append(Draped(piece, piece.asset.points, states=states, support=[] if draped else [table]))
+    write_draped(document, draped, tmp_path / "bank.usdc")
+    export(tmp_path / "bank.usdc", ["isaaclab"], tmp_path)
+    report = replayed(packages, tmp_path / "bank_isaaclab")
+    np.testing.assert_allclose(
+        np.array(report["support"]["transform"])[:, :3], [[4, 5, 6], np.add([4, 5, 6], SECOND_ORIGIN)]
+    )
+    np.testing.assert_allclose(report["support"]["scale"], [[0.5, 1, 1.5]] * 2)
+    for piece in document.pieces:
+        found, bank = report["assets"][piece.name], np.array(shapes[piece.name])
+        bank = bank[:, piece.asset.edges].mean(axis=2) if piece.kind == "cable" else bank
+        untouched, reset = np.split(np.array(found["drawn"])[..., :3], 2, axis=1)
+        assert (untouched == np.array(found["spawned"])[: bank.shape[1], :3]).all()
+        misses = np.abs(reset[:, None] - SECOND_ORIGIN - bank).max(axis=(2, 3))
+        assert misses.min(axis=1).max() < 1e-5 and set(misses.argmin(axis=1)) == {0, 1, 2}
+
+
+@pytest.mark.slow
+def test_isaac_labs_own_code_builds_and_resets_every_kind(packages, exported, sample):
+    assets = [sample(kind, draped=True, degrees=90) for kind in ("cloth", "volume", "cable")]
+    loop = presets.make("rope_loop", vertices=20, name="loop")
+    folder = exported(*assets, loop, to="isaaclab")[0] / "asset_isaaclab"
+    report = replayed(packages, folder)
     metadata = next(packages.glob("isaaclab-*/METADATA")).read_text(encoding="utf-8")
     assert report["newton"] == re.search(r"newton\[sim\]==(\S+)", metadata)[1]
     assert report["warnings"] == []
