@@ -27,9 +27,7 @@ def simulated(runner: Runner) -> list[Tested]:
         middle = time.process_time()
         (picture,) = pictures.of_outcomes(rig, outcomes)
         share = (time.process_time() - middle) / (middle - start)
-        print(
-            f"{name}, {len(asset.points)} vertices: pictures add {share:.1%} and {len(picture[1]):,} bytes"
-        )
+        print(f"{name}, {len(asset.points)} vertices: pictures add {share:.1%} and {len(picture[1]):,} bytes")
         record = report.untested(runner, "auto") | report.of_outcome(outcomes[0]) | {"kind": asset.kind}
         results.append(Tested(report.plain(record), {"picture": picture[1]}))
     return results
