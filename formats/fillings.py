@@ -8,16 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import __version__
 from ..model.arrays import Floats, Ints
 from ..model.atomic import replacing
 from ..model.errors import InputError
+
+_FORMAT = 1
 
 Filling = tuple[Floats, Ints]
 
 
 def place(folder: Path, surface: Floats, triangles: Ints, refinement: float) -> Path:
-    key = hashlib.sha256(f"{__version__} {refinement}".encode() + surface.tobytes() + triangles.tobytes())
+    key = hashlib.sha256(f"{_FORMAT} {refinement}".encode() + surface.tobytes() + triangles.tobytes())
     return folder / f"{key.hexdigest()[:32]}.npz"
 
 

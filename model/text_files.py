@@ -11,11 +11,13 @@ from . import limits
 from .errors import InputError
 
 _TOKENS = re.compile(
-    r'''(?P<long>"""(?s:.*?)""")|(?P<double>"(?:[^"\n\\]|\\"(?=[^\n,\]#]*")|\\)*")|'[^'\n]*'|\#.*'''
-    r"|(?P<curly>[“„][^“”\n]*[”“]|‘[^’\n]*’)|(?P<truth>\b(?:true|false)\b)|(?P<space>[\xa0\u200b\ufeff])|(?P<minus>−)"
-    r"|(?P<comma>=[ \t]*[-−]?(?![1-9]\d{0,2},\d{3}(?![\de]))\d+,\d+(?:e[-+]?\d+)?(?=[ \t]*(?:\#|$)))"
-    r"|(?P<point>(?<=[=\[, \t])\.(?=\d))",
-    re.IGNORECASE | re.MULTILINE,
+    r'(?P<long>""".*?""")'
+    # A quote after a backslash ends the text only where it must, as in a folder's path.
+    r'|(?P<double>"(?:[^"\n\\]|\\[^\n])*"(?=[ \t]*(?:[,\]}=.#]|$))|"[^"\n]*")'
+    r"|'[^'\n]*'|#[^\n]*|(?P<curly>[“„][^“”\n]*[”“]|‘[^’\n]*’)|(?P<truth>\b(?:true|false)\b)"
+    r"|(?P<comma>=[ \t]*[-−]?(?![1-9]\d{0,2},\d{3}(?![\de]))\d+,\d+(?:e[-+]?\d+)?(?=[ \t]*(?:#|$)))"
+    r"|(?P<space>[\xa0\u200b\ufeff])|(?P<minus>−)|(?P<point>(?<=[=\[,\s])\.(?=\d))",
+    re.IGNORECASE | re.MULTILINE | re.DOTALL,
 )
 """`1,500` is not among the decimal commas, since it may be 1500."""
 

@@ -22,7 +22,7 @@ def write(path: Path, points: Mapping[str, Floats], fps: float, main: Path) -> P
     """The first frame is at the main file's start time. A piece stops at its last finite frame."""
     if not 0 < fps < math.inf:
         raise InputError(f"{path}: cannot play {fps:g} frames a second; give a rate above 0")
-    document = read_usd(main)
+    document = read_usd(main, choose=lambda pieces: [piece for piece in pieces if piece.prim_path in points])
     check_output(document, path)
     pieces = {piece.prim_path: piece for piece in document.pieces}
     with open_stage(main) as below:

@@ -273,6 +273,7 @@ def test_hard_edges_stay_hard(usda, drape):
     np.testing.assert_allclose(UsdGeom.Mesh.Get(stage, "/World/Napkin").GetNormalsAttr().Get(), normals, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_pack_folder_with_its_own_results_and_two_inputs_of_one_name(usda, command):
     for folder in ("été 1", "été 2"):
         pack = usda(Sheet.grid(6).text(untextured()), name=f"{folder}/nappe.usda").parent
