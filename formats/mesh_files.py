@@ -71,6 +71,8 @@ def _read(path: Path, notes: list[str]) -> Model:
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"not a mesh file; give a {', '.join(_FORMATS)} file")
     try:
+        if not path.stat().st_size:
+            raise InputError("it is empty; copy or export it again")
         with np.errstate(all="ignore"):
             model = _FORMATS[path.suffix.lower()][0](path, notes)
     except InputError:

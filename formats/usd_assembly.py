@@ -236,7 +236,8 @@ def _set_weights(prim: Usd.Prim, piece: Piece, name: str, weights: Floats | None
     stage = prim.GetStage()
     units = Units.of(stage)
     values = np.zeros(len(prim.GetAttribute("points").Get(units.start)), np.float32)
-    values[piece.vertices] = 0 if weights is None else weights
+    stored, numbers = piece.stored
+    values[stored] = 0 if weights is None else weights[numbers]
     primvar = UsdGeom.PrimvarsAPI(prim).CreatePrimvar(name, Sdf.ValueTypeNames.FloatArray, "vertex")
     primvar.GetAttr().Clear()
     primvar.Set(Vt.FloatArray.FromNumpy(values))

@@ -38,6 +38,7 @@ def quietly(subject: object, failure: str) -> Iterator[None]:
         yield
     except Tf.ErrorException as error:
         cause = " ".join(str(getattr(error.args[0], "commentary", error)).split())
+        cause = cause.replace(str(subject.absolute()), subject.name) if isinstance(subject, Path) else cause
         raise InputError(f"{subject}: {failure} (USD says: {cause[:160]})") from None
     finally:
         del delegate

@@ -96,8 +96,9 @@ def parse_preset(name: str, table: Mapping[str, Any], path: Path | None = None) 
             if others := [other for other, made_of in KINDS.items() if key in quantities(made_of)]:
                 raise InputError(f'{key} is not a value of a {kind} material; remove it, or write kind = "{others[0]}"')
             raise InputError(f"unknown key {key!r}; {nearest_hint(key, known)}")
-        if isinstance(value, bool) or not isinstance(value, int | float):
-            raise InputError(f"{key} is {value!r}; write a number, with no quotes or unit")
+        is_quoted = isinstance(value, str) and re.fullmatch(r"-?\d+(\.\d*)?([eE][-+]?\d+)?", value.strip())
+        if isinstance(value, bool) or not (isinstance(value, int | float) or is_quoted):
+            raise InputError(f"{key} is {value!r}; write a number, with no unit")
     for field in dataclasses.fields(KINDS[kind]):
         if field.default is dataclasses.MISSING and field.name not in values:
             raise InputError(f"{field.name} is missing; add it, in {known[field.name].unit}")

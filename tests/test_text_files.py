@@ -20,6 +20,7 @@ def saved(text, encoding="utf-8"):
     [
         *((PRESET.replace("\n", "\r\n"), encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
         (PRESET.upper(), "utf-8"),
+        (PRESET.replace("0.14", '"0.14"'), "utf-8"),
         (PRESET.replace(".", ","), "utf-8"),
         (PRESET.replace("0.14", ".14").replace("e-5", "e−5").replace(" = ", "\xa0=\xa0"), "utf-8"),
         (PRESET.replace('= "', "= “").replace('"\n', "”\n").replace("areal_density", "arealDensity"), "utf-8"),

@@ -6,6 +6,7 @@ from drapelab import presets
 from drapelab.formats import mesh_files
 from drapelab.formats.png import encode_png
 from drapelab.formats.usd_read import read_usd
+from drapelab.model import tetrahedralizer
 from scipy.spatial import KDTree
 
 pytestmark = pytest.mark.blender
@@ -65,9 +66,9 @@ def test_a_skirt_is_whole_in_its_place_and_keeps_its_print(export, drape, tmp_pa
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(not tetrahedralizer.available(), reason="needs pytetwild")
 @pytest.mark.parametrize("name", ["a.glb", "a.stl"])
 def test_a_solid_is_filled(export, command, name):
-    pytest.importorskip("pytetwild")
     run = command("test", export(name, "NGON")[0], "--material", "firm_foam", "--frames", 2)
     (piece,) = run.report()["pieces"]
     assert piece["mass_kg"] == pytest.approx(3 * 0.1**2 * 0.3 * presets.material("firm_foam").density, rel=0.05)
