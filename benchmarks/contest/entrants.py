@@ -1,0 +1,160 @@
+"""Who runs, and the ladder of effort of each. A builder imports its own engine, so a child holds only that one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+from unittest import mock
+
+import numpy as np
+from drapelab.addon.cloth_values import TIME_UNIT
+from drapelab.model.arrays import Floats
+from drapelab.model.cloth import Cloth
+from drapelab.model.engine import Diagnostics
+from drapelab.model.errors import InputError
+from drapelab.model.scene import Scene
+from drapelab.workers.machine import cpu_count
+
+from .cases import Case
+
+_USUAL_DAMPING = 5.0
+"""That of `--engine newton` and `--engine mujoco` where only the state of rest matters [1/s]."""
+
+
+@dataclass(frozen=True)
+class Entrant:
+    label: str
+    ladder: dict[str, Callable[[Case], Any]]
+    """What builds a simulation at each effort, the cheapest first."""
+    usual: str = ""
+    """The rung for a case with no known answer."""
+    ours: bool = False
+    blender: bool = False
+    budgets: float = 1.0
+    frame_time: float | None = None
+    """Where a frame does not last 1 / fps [s]."""
+
+
+class _Worlds:
+    """Independent worlds, shared among the cores, that look like one simulation of one asset."""
+
+    def __init__(self, engine: Any, scenes: tuple[Scene, ...]) -> None:
+        shares = [share for share in np.array_split(np.arange(len(scenes)), cpu_count()) if len(share)]
+        self._worlds = [world for share in shares for world in engine.build_many([scenes[k] for k in share])]
+
+    def step(self) -> None:
+        from drapelab.solver.world import step_together
+
+        step_together(self._worlds)
+
+    def positions(self, asset: int) -> Floats:
+        return np.concatenate([world.positions(asset) for world in self._worlds])
+
+    def diagnostics(self) -> Diagnostics:
+        each = [world.diagnostics() for world in self._worlds]
+        failures = tuple(failure for own in each for failure in own.failures)
+        return replace(each[0], balanced=all(own.balanced for own in each), stopped=bool(failures), failures=failures)
+
+    def close(self) -> None:
+        self._worlds = []
+
+
+def _drapelab(case: Case, *, shorter: int = 1, iterative: bool = False) -> Any:
+    from drapelab.solver.engine import QUALITIES, VbdEngine
+
+    standard, engine = QUALITIES["standard"], VbdEngine("cpu", iterative=iterative)
+    with mock.patch.dict(QUALITIES, standard=replace(standard, moving_step=standard.moving_step / shorter)):
+        return _Worlds(engine, case.worlds) if len(case.worlds) > 1 else engine.build(case.scene)
+
+
+def _awake(case: Case) -> Any:
+    """A world that never finds itself at rest, so that it neither stops nor sleeps."""
+    world = _drapelab(case)
+    world.__class__ = type("AwakeWorld", (type(world),), {"_balanced": False})
+    return world
+
+
+def _blender(mapping: str, case: Case) -> Any:
+    from drapelab.addon.cloth_engine import BlenderEngine
+
+    asset = case.scene.assets[0]
+    if not isinstance(asset, Cloth):
+        raise InputError(f"it is for cloth, not a {asset.kind}")
+    if mapping == "maillage" and not asset.blender_values:
+        raise InputError("maillage has no values for a measured fabric")
+    return BlenderEngine(mapping).build(case.scene)
+
+
+def _xpbd(substeps: int, sweeps: int, case: Case) -> Any:
+    from .xpbd import XpbdSimulation
+
+    # A flag's self-collision is idle while it flies.
+    if case.scene.self_collision and isinstance(case.scene.assets[0], Cloth) and not any(case.scene.wind):
+        raise InputError("it has no self-collision")
+    return XpbdSimulation(case.scene, substeps, sweeps, _damping(case))
+
+
+def _newton(rate: int, sweeps: int, strain: float, case: Case) -> Any:
+    """The exporter tunes each asset for the rung, as it does for its own two profiles."""
+    from drapelab.engines.newton_engine import NewtonEngine
+    from drapelab.formats.export import newton_tuning
+
+    realtime, accurate = newton_tuning.PROFILES
+    rung = replace(accurate, rate=rate, most_iterations=sweeps, strain=strain)
+    if sweeps == realtime.most_iterations:
+        rung = replace(rung, sweeps=realtime.sweeps)
+    with mock.patch.object(newton_tuning, "PROFILES", (realtime, rung)):
+        return NewtonEngine("cpu", rung.name, _damping(case)).build(case.scene)
+
+
+def _mujoco(rate: int | None, case: Case) -> Any:
+    from drapelab.engines import mujoco_engine
+    from drapelab.formats.export import mujoco as exporter
+
+    # It is read at every step. The child runs nothing else.
+    mujoco_engine._SETTLING_RATE = _damping(case) or _USUAL_DAMPING
+    with mock.patch.object(exporter, "timestep", exporter.timestep if rate is None else lambda _: 1 / rate):
+        return mujoco_engine.MujocoEngine().build(case.scene)
+
+
+def _damping(case: Case) -> float:
+    return (case.settling_rate or _USUAL_DAMPING) if case.scene.settle else 0.0
+
+
+ENTRANTS = {
+    "drapelab": Entrant("Drapelab", {"": _drapelab}, ours=True),
+    "drapelab-awake": Entrant("Drapelab, every frame", {"": _awake}, ours=True),
+    "drapelab-iterative": Entrant("Drapelab, GPU algorithm", {"": partial(_drapelab, iterative=True)}, ours=True),
+    "drapelab-tenth": Entrant("Drapelab, steps a tenth as long", {"": partial(_drapelab, shorter=10)}, ours=True),
+    "blender": Entrant(
+        "Blender, maillage", {"": partial(_blender, "maillage")}, blender=True, budgets=4, frame_time=TIME_UNIT
+    ),
+    "blender-si": Entrant("Blender, si", {"": partial(_blender, "si")}, blender=True),
+    "xpbd": Entrant(
+        "Blender XPBD",
+        {
+            "120 Hz × 15": partial(_xpbd, 5, 15),
+            "2400 Hz × 3": partial(_xpbd, 100, 3),
+            "9600 Hz × 3": partial(_xpbd, 400, 3),
+        },
+        usual="2400 Hz × 3",
+        blender=True,
+    ),
+    "newton": Entrant(
+        "Newton VBD",
+        {
+            "96 Hz × 10": partial(_newton, 96, 10, 0.02),
+            "240 Hz × 10": partial(_newton, 240, 10, 0.02),
+            "720 Hz × 10": partial(_newton, 720, 10, 0.02),
+            "1440 Hz × 10": partial(_newton, 1440, 10, 0.02),
+            "2880 Hz × 10": partial(_newton, 2880, 10, 0.02),
+            "2880 Hz × 200": partial(_newton, 2880, 200, 0.002),
+        },
+        usual="720 Hz × 10",
+    ),
+    "mujoco": Entrant(
+        "MuJoCo",
+        {"120 Hz": partial(_mujoco, 120), "as exported": partial(_mujoco, None), "2000 Hz": partial(_mujoco, 2000)},
+        usual="as exported",
+    ),
+}

@@ -1,0 +1,86 @@
+"""One entrant in one case: its child process, its climb up the ladder, and the medians."""
+
+import math
+import statistics
+import time
+from dataclasses import dataclass, replace
+
+import psutil
+from drapelab.model.errors import InputError
+from drapelab.workers.process import Worker, WorkerError
+
+from . import timing
+from .answers import Answer
+from .cases import Case
+from .entrants import ENTRANTS
+from .timing import Run
+
+_SAMPLING = 0.02
+"""Between looks at the child's memory [s]."""
+_GRACE = 10.0
+"""How long a frame may run on past the budget [s]."""
+_LONGEST_SET_UP = 60.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    case: Case
+    entrant: str
+    run: Run
+    """With the medians of the repeats. Its ending may also be `cannot`."""
+    rung: str = ""
+    budget: float = math.inf
+    tried: tuple[tuple[str, Run], ...] = ()
+    """Every rung that was run."""
+
+
+def measure(case: Case, small: Case, name: str, *, budget: float, repeats: int, climb: bool) -> Row:
+    entrant = ENTRANTS[name]
+    with Worker(blender=entrant.blender) as worker:
+        try:
+            worker.submit(timing.warm_up, small, name)
+            child = psutil.Process(worker.result())
+            tried = []
+            for rung in entrant.ladder if climb else [entrant.usual]:
+                tried.append((rung, run := _watch(worker, child, case, name, rung, budget)))
+                if run.right(case) or run.ending == "stopped" or worker.busy or not worker.alive:
+                    break
+            rung, run = _telling(tried, case)
+            runs = [run]
+            while len(runs) < repeats and runs[-1].ending == "finished" and not worker.busy and worker.alive:
+                runs.append(_watch(worker, child, case, name, rung, budget))
+        except (InputError, WorkerError) as error:
+            ending = "cannot" if isinstance(error, InputError) else "failed"
+            return Row(case=case, entrant=name, run=Run(ending=ending, answer=Answer(None, str(error))))
+    medians = {field: statistics.median(getattr(own, field) for own in runs) for field in ("wall", "cpu", "set_up")}
+    return Row(case=case, entrant=name, run=replace(run, **medians), rung=rung, budget=budget, tried=tuple(tried))
+
+
+def _telling(tried: list[tuple[str, Run]], case: Case) -> tuple[str, Run]:
+    """The last rung, unless every one ended and was wrong: then the one that came nearest."""
+    judged = [pair for pair in tried if pair[1].answer.error is not None]
+    if tried[-1][1].right(case) or tried[-1][1].ending == "stopped" or not judged:
+        return tried[-1]
+    return min(judged, key=lambda pair: pair[1].answer.error)
+
+
+def _watch(worker: Worker, child: psutil.Process, case: Case, name: str, rung: str, budget: float) -> Run:
+    """A run that is stuck in a frame, or in its set-up, leaves the worker busy, to be ended with it."""
+    before = peak = child.memory_info().rss
+    heard, run = time.monotonic(), Run(ending="failed", answer=Answer(None, f"not set up in {_LONGEST_SET_UP:g} s"))
+    worker.submit(timing.run, case, name, rung, budget)
+    while worker.busy:
+        for so_far in worker.poll(_SAMPLING):
+            heard, run = time.monotonic(), so_far
+        waited = time.monotonic() - heard
+        if not ENTRANTS[name].ours and waited > (
+            budget + _GRACE - run.wall if run.ending == "stopped" else _LONGEST_SET_UP
+        ):
+            run = replace(run, wall=run.wall + waited, cpu=math.nan)
+            break
+        if worker.alive:
+            peak = max(peak, child.memory_info().rss)
+    else:
+        run = worker.result()
+    peak = max(peak, run.peak)
+    return replace(run, peak=peak, added=peak - before)

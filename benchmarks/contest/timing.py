@@ -1,0 +1,102 @@
+"""One timed run, in a child process."""
+
+import itertools
+import os
+import time
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import psutil
+from drapelab.workers.process import Report
+
+from .answers import Answer
+from .cases import Case
+from .entrants import ENTRANTS
+
+_STEADY = 8
+"""An answer is final once it has changed by under a tenth of the tolerance for this many frames."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    ending: str
+    """finished, stopped (by the budget) or failed."""
+    answer: Answer
+    frames: int = 0
+    wall: float = 0.0
+    cpu: float = 0.0
+    set_up: float = 0.0
+    """Its wall time, which is part of `wall` for us, but not for a peer, which our exporters set up."""
+    peak: int = 0
+    """Resident memory [bytes]."""
+    added: int = 0
+    """The part of `peak` that came with the run."""
+    iterations_per_step: float | None = None
+
+    def right(self, case: Case) -> bool | None:
+        if case.tolerance is None or (self.ending == "finished" and self.answer.error is None):
+            return None
+        return self.ending == "finished" and self.answer.error <= case.tolerance
+
+
+def warm_up(_: Report, case: Case, name: str) -> int:
+    """Load, and if need be compile, all that a small scene of the same kind uses. Returns the process id."""
+    with closing(next(iter(ENTRANTS[name].ladder.values()))(case)) as simulation:
+        for _frame in range(4):
+            simulation.step()
+    return os.getpid()
+
+
+def run(report: Report, case: Case, name: str, rung: str, budget: float) -> Run:
+    """Only building and stepping are timed. Progress is the run so far, in case the parent has to end it."""
+    entrant, process = ENTRANTS[name], psutil.Process()
+    frame_time = entrant.frame_time or 1 / case.scene.fps
+    started = _clocks()
+    with closing(entrant.ladder[rung](case)) as simulation:
+        set_up = _clocks() - started
+        spent, frames, errors, peak = [set_up * entrant.ours], [], [], 0
+        so_far = Run(ending="stopped", answer=Answer(None, ""), set_up=float(set_up[0]))
+        while len(frames) < case.frames and spent[-1][0] < budget:
+            if not entrant.ours:
+                report(replace(so_far, frames=len(frames), wall=float(spent[-1][0]), cpu=float(spent[-1][1])))
+            started = _clocks()
+            simulation.step()
+            spent.append(spent[-1] + _clocks() - started)
+            frames.append(np.concatenate([simulation.positions(k) for k in range(len(case.scene.assets))]))
+            diagnostics, peak = simulation.diagnostics(), max(peak, process.memory_info().rss)
+            if diagnostics.stopped or not np.isfinite(frames[-1]).all():
+                cause = diagnostics.failures[0].cause if diagnostics.failures else "it blew up"
+                return replace(so_far, ending="failed", answer=Answer(None, cause), frames=len(frames), peak=peak)
+            if case.settling_rate:
+                so_far = replace(so_far, answer=case.judge(frames, frame_time))
+                errors.append(so_far.answer.error)
+            if _at_rest(case, diagnostics, errors):
+                break
+    finished = len(frames) == case.frames or _at_rest(case, diagnostics, errors)
+    counted = len(frames)
+    if case.settling_rate:
+        right = sum(1 for _ in itertools.takewhile(lambda error: error <= case.tolerance, reversed(errors)))
+        finished |= right >= _STEADY
+        counted -= max(right - 1, 0)
+    return replace(
+        so_far,
+        ending="finished" if finished else "stopped",
+        answer=case.judge(frames, frame_time),
+        frames=counted,
+        wall=float(spent[counted][0]),
+        cpu=float(spent[counted][1]),
+        peak=peak,
+        iterations_per_step=diagnostics.iterations / diagnostics.steps if diagnostics.iterations else None,
+    )
+
+
+def _at_rest(case: Case, diagnostics: Any, errors: list[float]) -> bool:
+    if diagnostics.balanced and not case.scene.driven_until:
+        return True
+    return len(errors) >= _STEADY and bool(np.ptp(errors[-_STEADY:]) < case.tolerance / 10)
+
+
+def _clocks() -> np.ndarray:
+    return np.array([time.perf_counter(), time.process_time()])
