@@ -58,6 +58,8 @@ _LOCAL_EXCESS = wp.constant(real(10.0))
 _SHORTEST = wp.constant(real(2.0**-11))
 _FURTHEST = wp.constant(real(8.0))
 """The shares of a correction that the line search tries."""
+_ROUNDING = wp.constant(real(1e-11))
+"""Of an energy, which a GPU sums in any order."""
 _STALLED = wp.constant(real(1 / 16))
 """A correction cut to this share has met a kink, such as slack cloth turning taut. A sweep deals with those locally."""
 _RUNAWAY = wp.constant(real(5.0))
@@ -218,7 +220,7 @@ def after_search(nodes: Nodes, controls: wp.array[Control]):
     found = True
     if c.extending != 0 and not energy < c.lowest:
         step.share *= HALF
-    elif c.extending == 0 and step.share > ZERO and not energy <= c.before + real(1e-13) * wp.abs(c.before):
+    elif c.extending == 0 and step.share > ZERO and not energy <= c.before + _ROUNDING * wp.abs(c.before):
         step.share = wp.where(step.share > _SHORTEST, HALF * step.share, ZERO)
         found = False
     else:

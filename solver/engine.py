@@ -42,6 +42,13 @@ def _start_warp() -> None:
             os.close(stderr)
 
 
+def _gpu_is_usable() -> bool:
+    """A frame needs graphs with conditional nodes, and Warp compiles only for recent GPUs."""
+    if not (wp.is_cuda_available() and wp.is_conditional_graph_supported()):
+        return False
+    return bool(wp.get_device("cuda").arch >= min(wp.get_cuda_supported_archs()))
+
+
 class VbdEngine:
     name = "vbd"
 
@@ -52,9 +59,12 @@ class VbdEngine:
         if device not in ("auto", "cpu", "cuda"):
             raise InputError(f"unknown device {device!r}; choose auto, cpu or cuda")
         _start_warp()
-        has_gpu = device != "cpu" and wp.is_cuda_available()
+        has_gpu = device != "cpu" and _gpu_is_usable()
         if device == "cuda" and not has_gpu:
-            raise InputError("no CUDA device was found; install an NVIDIA driver, or use --device cpu")
+            raise InputError(
+                "no CUDA device was found that Warp can use; "
+                "install a current NVIDIA driver for a Turing or newer GPU, or use --device cpu"
+            )
         self.device = "cuda" if has_gpu else "cpu"
         self.quality = quality
         self._iterative = iterative or has_gpu

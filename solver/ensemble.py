@@ -73,6 +73,7 @@ class Ensemble:
         """Give the worlds that wait what they need. True if there were any, which then need another launch."""
         self.controls[...] = self._controls.numpy()
         stages, contact = self.controls["stage"], self.energies.contact
+        contact.read_forces = None
         for world in np.flatnonzero(stages == control.NEEDS_FACTOR):
             self.linear.serve(int(world), contact.contacts)
             stages[world] = control.SOLVE

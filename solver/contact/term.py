@@ -27,6 +27,8 @@ class Contact(Term):
         self._body_worlds = upload(
             np.repeat(np.arange(len(roster.layouts)), np.diff(roster.first_body)), int, self._device
         )
+        self.read_forces: Floats | None = None
+        """The host's copy, read once for all worlds, and dropped after each launch."""
         self._saved_bearing = wp.clone(self._surface.bearing)
         self._impacts = narrow.Impacts()
         self._impacts.of_node = wp.ones_like(nodes.mass)
@@ -89,6 +91,7 @@ class Contact(Term):
         write(self._surface.bearing, own, read(self._surface.least_bearing, own))
         write(self._surface.cushion, own, 0)
         write(self.contacts.head, own, -1)
+        self.read_forces = None
         write(self.contacts.shelves.count, slice(world, world + 1), 0)
         write(self._forces, slice(int(first_body[world]), int(first_body[world + 1])), 0)
 
@@ -136,7 +139,9 @@ class Contact(Term):
 
     def forces(self, world: int) -> Floats:
         """On each body [N]."""
-        return np.asarray(read(self._forces, slice(*map(int, self._roster.first_body[world : world + 2]))))
+        if self.read_forces is None:
+            self.read_forces = read(self._forces, slice(0, len(self._forces)))
+        return np.array(self.read_forces[slice(*self._roster.first_body[world : world + 2])])
 
     def trapped(self, world: int) -> Ints:
         """The nodes that still collide or whose contacts had to stiffen a thousandfold, the worst first."""
