@@ -8,7 +8,7 @@ from ..workers import machine
 from . import console, status
 
 
-def doctor(_: argparse.Namespace) -> int:
+def doctor(args: argparse.Namespace) -> int:
     console.say(f"Drapelab {__version__} on {machine.system()}\n")
     with suppress(ImportError, OSError):  # listed below, with the remedy
         from ..solver.engine import VbdEngine
@@ -24,5 +24,9 @@ def doctor(_: argparse.Namespace) -> int:
         if part.remedy:
             console.say(f"    {part.remedy}")
     missing = [part.name for part in components if part.required and not part.found]
+    if args.check and not missing:
+        from .device_check import check
+
+        return status.PASSED if check() else status.FAILED
     console.say(f"\nDrapelab cannot run without {', '.join(missing)}." if missing else "\nDrapelab is ready.")
     return status.FAILED if missing else status.PASSED

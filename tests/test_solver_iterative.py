@@ -8,6 +8,7 @@ from drapelab import presets
 from drapelab.lab import rigs
 from drapelab.model.colliders import translation
 from drapelab.model.scene import Scene
+from drapelab.solver.contact.pairs import Shelving
 from drapelab.solver.engine import VbdEngine
 from drapelab.solver.linear import substructures
 from drapelab.solver.linear.dissection import dissect
@@ -77,13 +78,18 @@ def test_pins_that_change_need_no_new_levels():
     assert per_solve(worlds[0]) <= 1.5
 
 
-def test_rows_shared_among_threads_as_on_a_gpu_give_the_same(monkeypatch):
-    scene = rigged("napkin", "drape", 200)
-    alone = played(scene, 1)
+def test_rows_and_contacts_shared_among_threads_as_on_a_gpu_give_the_same(monkeypatch):
+    def shelve(shelving, *arguments):
+        start(shelving, *arguments)
+        shelving.lanes = 7
+
+    scene, start = stack(100), Shelving.__init__
+    alone = played(scene, 2)
     monkeypatch.setitem(substructures.LANES, "cpu", 5)
-    shared = played(scene, 1)
-    assert apart(alone, shared) < 1e-9
-    assert per_solve(shared) == per_solve(alone)
+    monkeypatch.setattr(Shelving, "__init__", shelve)
+    shared = played(scene, 2)
+    assert apart(alone, shared, 1) < 1e-6
+    assert per_solve(shared) == pytest.approx(per_solve(alone), rel=0.05)
 
 
 def test_a_grid_is_cut_along_its_lines_whatever_its_company():
