@@ -54,7 +54,7 @@ def header(runner: Runner) -> Record:
         "air_density_kg_m3": settings.air_density,
         "self_collision": settings.self_collision,
         "squash": settings.squash,
-        "folds": settings.folds,
+        "fold_parts": settings.folds,
         "seed": settings.seed,
         "criteria": checks.CRITERIA,
         "drape_coefficient_method": "shadow",

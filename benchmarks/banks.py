@@ -27,7 +27,8 @@ def write(count: int) -> None:
         write_preset("napkin", source := Path(name, "napkin.usdc"), vertices=VERTICES)
         document = read_usd(source)
         piece, files = document.pieces[0], (Path(name, "draped.usdc"), Path(name, "bank.npz"))
-        assert (asset := piece.asset) is not None
+        asset = piece.asset
+        assert asset is not None
 
         def shape(seed: int) -> tuple[Floats, None]:
             return asset.points + np.random.default_rng(seed).normal(0, 0.001, asset.points.shape), None

@@ -57,6 +57,15 @@ def test_a_cluster_gives_the_local_results_also_when_a_worker_is_stopped(command
     assert run.returncode == 2 and "scheduler has gone" in errors and "Traceback" not in errors
 
 
+@pytest.mark.slow
+def test_the_support_travels_and_a_cluster_makes_the_same_bank(command, cluster, napkins, results):
+    Path("top.obj").write_text("v 0 0.2 0\nv 0 0.2 1\nv 1 0.2 1\nv 1 0.2 0\nf 1 2 3 4\n")
+    options = "test", napkins, "--pieces", 1, "--onto", "top.obj", "--variations", 2, "--frames", 24
+    assert command(*options, "--out", "local").status == command(*options, "--scheduler", cluster[0]).status == 0
+    assert results() == results("local")
+    assert len({Path(out, "states/napkin_000.npz").read_bytes() for out in ("local", "drapelab_out")}) == 1
+
+
 def test_a_scheduler_file_that_is_missing_is_refused_before_anything_is_written(command, napkins):
     pytest.importorskip("distributed")
     run = command("test", napkins, "--scheduler", "none.json")

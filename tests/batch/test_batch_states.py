@@ -193,8 +193,8 @@ def test_the_support_is_never_overwritten(command, napkin):
 
 def test_folds_come_from_a_flag_or_the_job_file(command, napkin, instant):
     Path("job.toml").write_text('inputs = "napkin.usdc"\nscenario = "fold"\nfolds = ["Half", "thirds"]')
-    assert command("test", "job.toml").report()["folds"] == [2, 3]
-    assert command("test", "job.toml", "--folds", "half").report()["folds"] == [2]
+    assert command("test", "job.toml").report()["fold_parts"] == [2, 3]
+    assert command("test", "job.toml", "--folds", "half").report()["fold_parts"] == [2]
 
 
 def test_draws_fill_their_ranges_and_do_not_depend_on_each_other():
