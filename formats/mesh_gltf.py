@@ -113,13 +113,16 @@ class _File:
         if not (surfaces := _surfaces(mesh)):
             return None
         starts: dict[int, int] = {}
-        points, triangles, uv, normals = [], [], [], []
+        points: list[Floats] = []
+        triangles: list[Ints] = []
+        uv: list[Floats] = []
+        normals: list[Floats] = []
         by_vertex: list[dict[str, Floats]] = []
         for surface in surfaces:
             named = surface["attributes"]
             count = self.tree["accessors"][named["POSITION"]]["count"]
             if named["POSITION"] not in starts:
-                starts[named["POSITION"]] = sum(map(len, points))
+                starts[named["POSITION"]] = sum(len(each) for each in points)
                 points.append(self._shape(surface, mesh.get("weights", ())))
                 own = [name for name in named if name == "COLOR_0" or name.startswith("_")]
                 by_vertex.append({name: self._array(named[name]) for name in own})

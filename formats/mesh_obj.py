@@ -25,7 +25,8 @@ def read(path: Path, notes: list[str]) -> Model:
     rows = {"v": array("d"), "vt": array("d"), "vn": array("d")}
     widths, colours, corners, counts = {"v": 3, "vt": 2, "vn": 3}, array("d"), array("q"), array("q")
     marks: dict[str, dict[int, str]] = {"o": {}, "g": {}, "usemtl": {}}
-    libraries, comments = [], []
+    libraries: list[str] = []
+    comments: list[str] = []
     for number, line in _lines(path):
         key, *words = line.split() or [""]
         try:

@@ -136,7 +136,7 @@ def _no_asset(prims: list[Usd.Prim], material: Material | None, notes: list[str]
     kind = presets.kind_of(material)
     shape = "curve" if kind == "cable" else "mesh"
     if any(kind in SHAPES.get(prim.GetTypeName(), ()) for prim in prims):
-        return f"{nothing}: every {shape} is hidden, a collider or a rigid body; add a plain {shape}"
+        return f"{nothing}: every {shape} is hidden, a collider, a rigid body or empty; add a plain {shape}"
     return f"{nothing}, and no {shape} for the {kind} material {material.name}; give a material for its shapes"
 
 

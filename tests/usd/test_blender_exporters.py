@@ -12,8 +12,8 @@ from scipy.spatial import KDTree
 pytestmark = pytest.mark.blender
 
 EXPORTS = {
-    "a.usdc": ("wm.usd_export", {}),
-    "b.usdz": ("wm.usd_export", {"convert_orientation": False, "convert_scene_units": "CENTIMETERS"}),
+    "a.usdc": ("wm.usd_export", {"allow_unicode": True}),
+    "b.usdz": ("wm.usd_export", {"allow_unicode": True, "convert_scene_units": "CENTIMETERS"}),
     "a.glb": ("export_scene.gltf", {}),
     "a.gltf": ("export_scene.gltf", {"export_format": "GLTF_SEPARATE"}),
     "a.obj": ("wm.obj_export", {}),
