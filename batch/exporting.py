@@ -15,10 +15,9 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="a USD file, a pack or a folder of them")
-    parser.add_argument(
-        "--to", default="all", metavar="ENGINES", help="any of newton,isaaclab,omniphysics,mujoco, or none (all)"
-    )
-    parser.add_argument("--out", type=Path, default=Path("drapelab_export"), metavar="DIR", help="(%(default)s)")
+    engines, folder = "any of newton,isaaclab,omniphysics,mujoco, or none", Path("drapelab_export")
+    parser.add_argument("--to", default="all", metavar="ENGINES", help=f"{engines} (default: all)")
+    parser.add_argument("--out", type=Path, default=folder, metavar="DIR", help="for the files (default: %(default)s)")
     parser.add_argument("--material", metavar="NAME", help="use this material in place of the file's")
     parser.add_argument("--usdz", action="store_true", help="also pack each USD file and its textures into a .usdz")
 

@@ -96,6 +96,13 @@ def test_a_poissons_ratio_of_a_half_is_refused(ratio):
         VolumeMaterial(youngs_modulus=1e5, poissons_ratio=ratio)
 
 
+def test_lame_parameters_give_youngs_modulus_and_poissons_ratio():
+    material = VolumeMaterial.from_lame(4e4, 4e4, density=50)
+    assert (material.youngs_modulus, material.poissons_ratio, material.density) == pytest.approx((1e5, 0.25, 50))
+    with pytest.raises(InputError, match="Lamé parameters are 0 and"):
+        VolumeMaterial.from_lame(0, 4e4)
+
+
 END = Sites(asset=1, vertices=np.array([[0]]))
 FACE = Sites(asset=0, vertices=np.array([[0, 1, 3]]), weights=np.array([[0.2, 0.3, 0.5]]))
 

@@ -12,7 +12,7 @@ from typing import Any, Self
 from ...model import limits
 from ...model.errors import InputError
 from .. import console, inputs, summary
-from ..report import SCHEMA_VERSION, Record
+from ..report import SCHEMA_VERSION, Record, title
 from . import wording
 from .quantities import QUANTITIES
 
@@ -96,7 +96,7 @@ def headline(baseline: Record) -> str:
 
 
 def _label(piece: Record) -> str:
-    return wording.title(piece) + (f" in {piece['input']}" if piece.get("input") else "")
+    return title(piece) + (f" in {piece['input']}" if piece.get("input") else "")
 
 
 def _keys(report: Record) -> Iterator[tuple[Hashable, ...]]:

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ...lab import measures
 from ...model.atomic import write_bytes
-from ..report import Record
+from ..report import Record, title
 from ..runner import PREVIEW_WARNING
 from . import wording
 from .wording import visible
@@ -35,7 +35,7 @@ def write(path: Path, report: Record) -> None:
 
 
 def _case(report: Record, piece: Record) -> Element:
-    name, where = visible(wording.title(piece)), visible(wording.source(report, piece))
+    name, where = visible(title(piece)), visible(wording.source(report, piece))
     case = Element("testcase", name=name, classname=where, time=f"{piece['seconds'] or 0:.3f}")
     if not piece["passed"]:
         reasons = [visible(reason) for reason in wording.reasons(piece)] or ["it did not pass"]

@@ -28,10 +28,6 @@ def source(report: Record, piece: Record) -> str:
     return str(piece.get("input") or PurePath(report.get("usd") or "").name)
 
 
-def title(piece: Record) -> str:
-    return str(piece["name"]) + ("" if piece.get("variation") is None else f" #{piece['variation']}")
-
-
 def run_errors(report: Record) -> list[tuple[str, str]]:
     """The faults that are no piece's own: where, and what."""
     found = [(each["folder"], each["error"]) for each in report.get("inputs", ()) if each["error"]]
