@@ -151,7 +151,7 @@ def _varied(
                 own["fabric"] = material.name
             settings = dataclasses.replace(task.settings, seed=seed)
             listed.append((piece, own, dataclasses.replace(task, settings=settings, varied=True, material=material)))
-    varied = [((index,), each) for index, (_, _, each) in enumerate(listed) if each]
+    varied: list[tuple[tuple[int, ...], Task]] = [((index,), each) for index, (_, _, each) in enumerate(listed) if each]
     return [piece for piece, _, _ in listed], [record for _, record, _ in listed], varied
 
 

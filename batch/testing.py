@@ -97,8 +97,8 @@ def baseline_of(args: argparse.Namespace) -> Baseline | None:
 
 def write_summaries(out: Path, record: Record) -> None:
     """The files at the top of `--out`, once the run has ended or been stopped. Their names are `inputs.SUMMARIES`."""
-    report.write(out / inputs.REPORT, record)
     reports.write_all(out, record)
+    report.write(out / inputs.REPORT, record)  # last, so that it says `passed` only if all were written
 
 
 class Run:

@@ -95,8 +95,9 @@ def read_states(path: Path, piece: Piece) -> tuple[int, Iterator[tuple[Floats, F
     def shapes() -> Iterator[tuple[Floats, Floats | None]]:
         with open_stage(path) as stage, Usd.EditContext(stage, stage.GetSessionLayer()):
             units, found = Units.of(stage), holder(stage)
-            for name in sorted(names, key=lambda name: (len(name), name)) if found else ():
-                found.GetVariantSet(SET).SetVariantSelection(name)  # type: ignore[union-attr]
+            for name in sorted(names, key=lambda name: (len(name), name)):
+                assert found is not None
+                found.GetVariantSet(SET).SetVariantSelection(name)
                 prim = stage.GetPrimAtPath(piece.geometry_path)
                 local = numbers(authored(prim, "points", units.start), "points", 3)
                 roll = stored_roll(prim, units) if isinstance(piece.asset, Cable) else None
@@ -114,7 +115,7 @@ def _holders(stage: Usd.Stage, piece: Piece, others: Sequence[Piece]) -> list[Sd
         top = top.GetCommonPrefix(path)
     if top.IsPrimPath() and not any(Sdf.Path(other.prim_path).HasPrefix(top) for other in others):
         return [top]
-    return Sdf.Path.RemoveDescendentPaths(list(own))  # type: ignore[no-any-return]
+    return Sdf.Path.RemoveDescendentPaths(list(own))
 
 
 def _new_set(layer: Sdf.Layer, holder: Sdf.Path, count: int, notes: list[str]) -> Sdf.VariantSetSpec:
