@@ -248,7 +248,7 @@ class Substructures:
         heights, first_rank = np.diff(cuts.first_row), np.append(0, np.cumsum(cuts.widths))
         first_value = np.append(0, np.cumsum(cuts.widths * heights))
         _check_room(int(first_value[-1]), self._device)
-        fronts = np.zeros(len(heights), Front.numpy_dtype())
+        fronts: Any = np.array(wp.zeros(len(heights), dtype=Front, device="cpu").numpy())
         fronts["world"], fronts["width"] = roster.world[cuts.order[first_rank[:-1]]], cuts.widths
         fronts["height"], fronts["first_rank"] = heights, first_rank[:-1]
         fronts["first_row"], fronts["first_value"] = cuts.first_row[:-1], first_value[:-1]
