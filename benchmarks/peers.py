@@ -34,7 +34,7 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)}; default: all")
     parser.add_argument("--engines", nargs="+", choices=ENTRANTS, help="beside drapelab; default: each case's own")
-    parser.add_argument("--budget", type=float, default=15.0, metavar="SECONDS", help="for one run of a peer")
+    parser.add_argument("--budget", type=float, default=10.0, metavar="SECONDS", help="for one run of a peer")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--packs", type=Path, default=os.environ.get("DRAPELAB_PACKS"), help="maillage's, in a folder")
     parser.add_argument("--flag-reference", action="store_true", help="run the flag with ten times smaller steps too")

@@ -9,7 +9,6 @@ from drapelab.lab import measures, shadow, tangles
 from drapelab.lab.rigs import Rig
 from drapelab.model.arrays import Floats, Ints
 from drapelab.model.scene import Scene
-from scipy.signal import detrend
 
 Frames = Sequence[Floats]
 
@@ -65,7 +64,9 @@ def flutter(fly: Ints, planned: int, reference: dict[str, float] | None, frames:
     """Of the sideways motion of a flag's free end: the amplitude and frequency of a sine with its RMS and RMS speed."""
     if len(frames) < planned // 2:
         return Answer(None, "too few frames to tell")
-    sway = detrend([points[fly, 1] for points in frames[round(_RISING * planned) :]], axis=0)
+    sway = np.array([points[fly, 1] for points in frames[round(_RISING * planned) :]])
+    line = np.vander(np.arange(len(sway)), 2)
+    sway -= line @ np.linalg.lstsq(line, sway, rcond=None)[0]
     size, change = (math.sqrt(np.mean(values**2)) for values in (sway, np.diff(sway, axis=0)))
     found = {
         "amplitude_m": math.sqrt(2) * size,

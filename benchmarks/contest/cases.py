@@ -64,6 +64,8 @@ class Case:
     frames: int
     judge: Callable[[answers.Frames, float], answers.Answer]
     """Takes the frames and how long one lasts [s]."""
+    history: bool = False
+    """Whether the judge needs more than the last frame. Keeping them counts as memory."""
     entrants: tuple[str, ...] = ("drapelab", *_PEERS)
     """Ratios are to the first."""
     tolerance: float | None = None
@@ -72,6 +74,8 @@ class Case:
     """If given, the clock stops when the answer is right for good, and peers are damped at this rate [1/s]."""
     worlds: tuple[Scene, ...] = ()
     """The scene's loose parts, for an engine that steps worlds."""
+    layered: bool = False
+    """Whether cloth falls on cloth, for which MuJoCo needs its IPC contact."""
     patience: float = 1.0
     """Whatever the budget, a peer gets this many times our time."""
     budgeted: bool = False
@@ -81,7 +85,7 @@ class Case:
 
 def cantilever(options: Options) -> list[Case]:
     """A denim strip that overhangs by two bending lengths."""
-    return [_strips("Cantilever", [2.0], 6 if options.quick else 20)]
+    return [replace(_strips("Cantilever", [2.0], 6 if options.quick else 20), patience=120)]
 
 
 def worlds(options: Options) -> list[Case]:
@@ -108,7 +112,7 @@ def _strips(title: str, overhangs: list[float], cells: int) -> Case:
     return Case(
         title=title,
         scene=still(assets=(whole,)),
-        worlds=tuple(still(assets=(strip,)) for strip in strips),
+        worlds=tuple(still(assets=(strip,)) for strip in strips if len(strips) > 1),
         frames=72,
         judge=partial(answers.chord_angles, tips, exact),
         entrants=("drapelab", "blender", "blender-si", *_PEERS[1:]),
@@ -156,7 +160,7 @@ def flag(options: Options) -> list[Case]:
     """In the wind of maillage's own example."""
     scene, frames = rigs.hang(_piece("flag", options), rigs.Conditions(wind=4.0)).scene, 12 if options.quick else 120
     judge = partial(answers.flutter, _far_end(scene.assets[0]), frames, options.flutter)
-    return [Case(title="Flag in wind", scene=scene, frames=frames, judge=judge, tolerance=0.2)]
+    return [Case(title="Flag in wind", scene=scene, frames=frames, judge=judge, history=True, tolerance=0.2)]
 
 
 def heap(options: Options) -> list[Case]:
@@ -166,14 +170,15 @@ def heap(options: Options) -> list[Case]:
     points[:, 2] += 0.05 - points[:, 2].min()
     scene = Scene(assets=(replace(scarf, points=points),), colliders=(rigs.FLOOR,))
     judge = partial(answers.soundness, scene)
-    return [Case(title="Cloth heap", scene=scene, frames=8 if options.quick else 24, judge=judge, tolerance=0)]
+    frames = 8 if options.quick else 24
+    return [Case(title="Cloth heap", scene=scene, frames=frames, judge=judge, tolerance=0, layered=True)]
 
 
 def drop(options: Options) -> list[Case]:
     """A soft cube falls 5 cm. With no Poisson's ratio it comes to stand ρgH²/2E lower, whatever the friction."""
     side = 0.1
     gel = replace(presets.material("soft_gel"), youngs_modulus=50e3, poissons_ratio=0.0, density=1000.0, damping=0.01)
-    rest, tetrahedra = volume_meshing.cuboid((side,) * 3, edge_refinement=3 if options.quick else 6)
+    rest, tetrahedra = volume_meshing.cuboid((side,) * 3, edge_refinement=3 if options.quick else 12)
     points = rest + np.array([0, 0, 0.05 - rest[:, 2].min()])
     cube = Volume(name="cube", points=points, rest_points=rest, tetrahedra=tetrahedra, material=gel)
     top, base = (np.flatnonzero(np.isclose(rest[:, 2], level)) for level in (rest[:, 2].max(), rest[:, 2].min()))
@@ -183,6 +188,7 @@ def drop(options: Options) -> list[Case]:
         scene=Scene(assets=(cube,), colliders=(rigs.FLOOR,), self_collision=False),
         frames=24,
         judge=partial(answers.slump, top, base, side, exact),
+        history=True,
         entrants=_RESTING,
         tolerance=0.05,
         patience=2.5,

@@ -12,7 +12,6 @@ from drapelab.model.arrays import Floats
 from drapelab.model.cloth import Cloth
 from drapelab.model.engine import Diagnostics
 from drapelab.model.errors import InputError
-from drapelab.model.scene import Scene
 from drapelab.workers.machine import cpu_count
 
 from .cases import Case
@@ -36,16 +35,13 @@ class Entrant:
 
 
 class _Worlds:
-    """Independent worlds, shared among the cores, that look like one simulation of one asset."""
+    """Independent worlds that look like one simulation of one asset."""
 
-    def __init__(self, engine: Any, scenes: tuple[Scene, ...]) -> None:
-        shares = [share for share in np.array_split(np.arange(len(scenes)), cpu_count()) if len(share)]
-        self._worlds = [world for share in shares for world in engine.build_many([scenes[k] for k in share])]
+    def __init__(self, worlds: list[Any], step: Callable[[list[Any]], None]) -> None:
+        self._worlds, self._step = worlds, step
 
     def step(self) -> None:
-        from drapelab.solver.world import step_together
-
-        step_together(self._worlds)
+        self._step(self._worlds)
 
     def positions(self, asset: int) -> Floats:
         return np.concatenate([world.positions(asset) for world in self._worlds])
@@ -61,10 +57,16 @@ class _Worlds:
 
 def _drapelab(case: Case, *, shorter: int = 1, iterative: bool = False) -> Any:
     from drapelab.solver.engine import QUALITIES, VbdEngine
+    from drapelab.solver.world import step_together
 
     standard, engine = QUALITIES["standard"], VbdEngine("cpu", iterative=iterative)
     with mock.patch.dict(QUALITIES, standard=replace(standard, moving_step=standard.moving_step / shorter)):
-        return _Worlds(engine, case.worlds) if len(case.worlds) > 1 else engine.build(case.scene)
+        if not case.worlds:
+            return engine.build(case.scene)
+        cores = min(cpu_count(), len(case.worlds))
+        shares = np.array_split(np.arange(len(case.worlds)), cores)
+        built = [engine.build_many([case.worlds[index] for index in share]) for share in shares]
+    return _Worlds([world for share in built for world in share], step_together)
 
 
 def _awake(case: Case) -> Any:
@@ -113,8 +115,19 @@ def _mujoco(rate: int | None, case: Case) -> Any:
 
     # It is read at every step. The child runs nothing else.
     mujoco_engine._SETTLING_RATE = _damping(case) or _USUAL_DAMPING
-    with mock.patch.object(exporter, "timestep", exporter.timestep if rate is None else lambda _: 1 / rate):
-        return mujoco_engine.MujocoEngine().build(case.scene)
+    engine, model = mujoco_engine.MujocoEngine(), exporter.model
+
+    def with_ipc(*args: Any) -> Any:
+        written = model(*args)
+        return replace(written, xml=written.xml.replace("<contact ", '<contact ipc="true" '))
+
+    def in_turn(worlds: list[Any]) -> None:
+        for world in worlds:
+            world.step()
+
+    timestep = exporter.timestep if rate is None else lambda _: 1 / rate
+    with mock.patch.multiple(exporter, timestep=timestep, model=with_ipc if case.layered else model):
+        return _Worlds(list(map(engine.build, case.worlds)), in_turn) if case.worlds else engine.build(case.scene)
 
 
 def _damping(case: Case) -> float:
@@ -137,7 +150,7 @@ ENTRANTS = {
             "2400 Hz × 3": partial(_xpbd, 100, 3),
             "9600 Hz × 3": partial(_xpbd, 400, 3),
         },
-        usual="2400 Hz × 3",
+        usual="120 Hz × 15",
         blender=True,
     ),
     "newton": Entrant(
@@ -150,11 +163,16 @@ ENTRANTS = {
             "2880 Hz × 10": partial(_newton, 2880, 10, 0.02),
             "2880 Hz × 200": partial(_newton, 2880, 200, 0.002),
         },
-        usual="720 Hz × 10",
+        usual="240 Hz × 10",
     ),
     "mujoco": Entrant(
         "MuJoCo",
-        {"120 Hz": partial(_mujoco, 120), "as exported": partial(_mujoco, None), "2000 Hz": partial(_mujoco, 2000)},
-        usual="as exported",
+        {
+            "48 Hz": partial(_mujoco, 48),
+            "120 Hz": partial(_mujoco, 120),
+            "as exported": partial(_mujoco, None),
+            "2000 Hz": partial(_mujoco, 2000),
+        },
+        usual="120 Hz",
     ),
 }

@@ -3,6 +3,7 @@
 import math
 import statistics
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import psutil
@@ -69,17 +70,15 @@ def _watch(worker: Worker, child: psutil.Process, case: Case, name: str, rung: s
     before = peak = child.memory_info().rss
     heard, run = time.monotonic(), Run(ending="failed", answer=Answer(None, f"not set up in {_LONGEST_SET_UP:g} s"))
     worker.submit(timing.run, case, name, rung, budget)
-    while worker.busy:
-        for so_far in worker.poll(_SAMPLING):
-            heard, run = time.monotonic(), so_far
-        waited = time.monotonic() - heard
-        if not ENTRANTS[name].ours and waited > (
-            budget + _GRACE - run.wall if run.ending == "stopped" else _LONGEST_SET_UP
-        ):
+    while worker.busy and None not in (progress := worker.poll(_SAMPLING)):
+        if progress:
+            heard, run = time.monotonic(), progress[-1]
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, child.memory_info().rss)
+        waited, limit = time.monotonic() - heard, budget + _GRACE - run.wall
+        if not ENTRANTS[name].ours and waited > (limit if run.ending == "stopped" else _LONGEST_SET_UP):
             run = replace(run, wall=run.wall + waited, cpu=math.nan)
             break
-        if worker.alive:
-            peak = max(peak, child.memory_info().rss)
     else:
         run = worker.result()
     peak = max(peak, run.peak)

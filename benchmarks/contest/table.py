@@ -8,15 +8,17 @@ from .entrants import ENTRANTS
 from .rows import Row
 from .timing import Run
 
-_COLUMNS = ("Case", "Engine", "Frames", "Wall [s]", "CPU [s]", "Ratio", "Peak (added) [MB]", "Error", "Result")
-HEAD = f"| {' | '.join(_COLUMNS)} |\n{'|---' * len(_COLUMNS)}|"
+HEAD = (
+    "| Case | Engine | Frames | Wall [s] | CPU [s] | Ratio | Set-up [s] | Peak (added) [MB] | Error | Result |\n"
+    "|---|---|---|---|---|---|---|---|---|---|"
+)
 
 
 def line(row: Row, first: Row) -> str:
     """`first` is the row that the ratio is to."""
     run, engine = row.run, ENTRANTS[row.entrant].label + f" ({row.rung})" * bool(row.rung)
     if run.ending in ("cannot", "failed"):
-        cells = [""] * 6 + [f"{run.ending}: {run.answer.text}"]
+        cells = [""] * 7 + [f"{run.ending}: {run.answer.text}"]
     else:
         more, ratio = "> " * (run.ending == "stopped"), _ratio(row, first)
         cells = [
@@ -24,6 +26,7 @@ def line(row: Row, first: Row) -> str:
             more + _rounded(run.wall),
             "" if math.isnan(run.cpu) else more + _rounded(run.cpu),
             "" if ratio is None else more + _rounded(ratio),
+            _rounded(run.set_up),
             f"{run.peak / 1e6:,.0f} ({run.added / 1e6:,.0f})",
             run.answer.text,
             _result(row),
@@ -79,7 +82,7 @@ def _ratio(row: Row, first: Row) -> float | None:
 
 
 def _rounded(value: float) -> str:
-    return f"{value:,.0f}" if value >= 99.5 else f"{value:.{max(2, 2 + (value >= 1))}g}"
+    return f"{value:,.0f}" if value >= 99.5 else f"{value:.{3 if value >= 1 else 2}g}"
 
 
 def _finite(value: float) -> float | None:

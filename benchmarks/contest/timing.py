@@ -50,7 +50,10 @@ def warm_up(_: Report, case: Case, name: str) -> int:
 
 
 def run(report: Report, case: Case, name: str, rung: str, budget: float) -> Run:
-    """Only building and stepping are timed. Progress is the run so far, in case the parent has to end it."""
+    """Only building and stepping are timed.
+
+    Progress is the run so far, in case the parent has to end it, and then None, once only the judging is left.
+    """
     entrant, process = ENTRANTS[name], psutil.Process()
     frame_time = entrant.frame_time or 1 / case.scene.fps
     started = _clocks()
@@ -58,24 +61,27 @@ def run(report: Report, case: Case, name: str, rung: str, budget: float) -> Run:
         set_up = _clocks() - started
         spent, frames, errors, peak = [set_up * entrant.ours], [], [], 0
         so_far = Run(ending="stopped", answer=Answer(None, ""), set_up=float(set_up[0]))
-        while len(frames) < case.frames and spent[-1][0] < budget:
+        while (done := len(spent) - 1) < case.frames and (not done or spent[-1][0] < budget):
             if not entrant.ours:
-                report(replace(so_far, frames=len(frames), wall=float(spent[-1][0]), cpu=float(spent[-1][1])))
+                report(replace(so_far, frames=done, wall=float(spent[-1][0]), cpu=float(spent[-1][1])))
             started = _clocks()
             simulation.step()
             spent.append(spent[-1] + _clocks() - started)
+            if not case.history:
+                frames.clear()
             frames.append(np.concatenate([simulation.positions(k) for k in range(len(case.scene.assets))]))
             diagnostics, peak = simulation.diagnostics(), max(peak, process.memory_info().rss)
             if diagnostics.stopped or not np.isfinite(frames[-1]).all():
                 cause = diagnostics.failures[0].cause if diagnostics.failures else "it blew up"
-                return replace(so_far, ending="failed", answer=Answer(None, cause), frames=len(frames), peak=peak)
+                return replace(so_far, ending="failed", answer=Answer(None, cause), frames=done + 1, peak=peak)
             if case.settling_rate:
                 so_far = replace(so_far, answer=case.judge(frames, frame_time))
                 errors.append(so_far.answer.error)
             if _at_rest(case, diagnostics, errors):
                 break
-    finished = len(frames) == case.frames or _at_rest(case, diagnostics, errors)
-    counted = len(frames)
+    report(None)
+    counted = len(spent) - 1
+    finished = counted == case.frames or _at_rest(case, diagnostics, errors)
     if case.settling_rate:
         right = sum(1 for _ in itertools.takewhile(lambda error: error <= case.tolerance, reversed(errors)))
         finished |= right >= _STEADY
