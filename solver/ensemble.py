@@ -47,15 +47,15 @@ class Ensemble:
         load_kernels(scenes, device, iterative=iterative)
         self.energies = Energies(self.nodes, self.roster)
         self.linear: LinearSolver = (
-            IterativeSolver(self.nodes, self.roster, self.energies.blocks, self.energies.colouring)
+            IterativeSolver(self.nodes, self.roster, self.energies.blocks)
             if iterative
             else DirectSolver(self.nodes, self.roster, self.energies.blocks)
         )
         self._controls = wp.zeros(len(scenes), dtype=Control, device=device)
         self.controls = np.array(self._controls.numpy())
         """The host's copy, which goes to the device before each launch and comes back after it."""
-        for row, scene in zip(self.controls, scenes, strict=True):
-            _set_up(row, scene, quality)
+        for row, layout in zip(self.controls, self.roster.layouts, strict=True):
+            _set_up(row, layout, quality)
         self.frame = Frame(self.nodes, self._controls, self.energies, self.linear)
         self._graph: Any = None
 
@@ -97,13 +97,16 @@ def advance(ensembles: Sequence[Ensemble]) -> None:
         ensembles = [ensemble for ensemble in ensembles if ensemble.receive()]
 
 
-def _set_up(row: Any, scene: Scene, quality: Quality) -> None:
+def _set_up(row: Any, layout: Layout, quality: Quality) -> None:
+    scene, (stiffness, damping) = layout.scene, layout.ties.springs.T
     longest = quality.settling_step if scene.settle else quality.moving_step
     row["tolerance"], row["fps"], row["settle"] = quality.tolerance, scene.fps, scene.settle
     row["relative"] = quality.settling_share if scene.settle else quality.moving_share
     row["spare"] = min(asset.mass * (quality.tolerance * asset.size) ** 2 for asset in scene.assets)
     row["still"] = _STILL * min(asset.clearance for asset in scene.assets)
-    row["creep"] = 1 + scene.fps * max(asset.material.damping for asset in scene.assets)
+    # A damper with no spring has no place of rest to creep towards.
+    lags = [*(asset.material.damping for asset in scene.assets), *(damping[stiffness > 0] / stiffness[stiffness > 0])]
+    row["creep"] = 1 + scene.fps * max(lags)
     row["ticks"] = math.ceil(1 / (scene.fps * longest) - 1e-9) << control.MOST_HALVINGS
 
 

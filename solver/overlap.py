@@ -1,11 +1,11 @@
-"""An asset that is put inside a collider, by its start or by its pins."""
+"""An asset that is put inside a collider, by its start, by a written state or by its pins."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..model import geometry, surfaces
-from ..model.arrays import Floats
+from ..model.arrays import Floats, Ints
 from ..model.colliders import Collider, Plane, TriangleMesh
 from ..model.scene import Asset
 from .bodies import Body
@@ -27,6 +27,22 @@ def _clearance(collider: Collider, points: Floats, gravity: Sequence[float]) -> 
     lift = -_SUNK * np.linalg.norm(np.ptp(points, axis=0)) * geometry.unit(np.array(gravity))
     side = 1.0 if (surfaces.signed_distance(collider, points + lift) > 0).all() else -1.0
     return side * distance, side
+
+
+def touches(body: Body, which: Ints, colliders: Sequence[Collider], gravity: Sequence[float]) -> bool:
+    """Whether any of these points is on or inside a collider, where no step would have left it."""
+    least = (body.core + 1e-3 * body.skin)[which]
+    return len(which) > 0 and any((_clearance(c, body.points, gravity)[0][which] < least).any() for c in colliders)
+
+
+def let_go(body: Body, which: Ints, colliders: Sequence[Collider], gravity: Sequence[float]) -> Floats:
+    """The points, with those of these that lie on a collider or within a thickness under its surface just outside."""
+    points = body.points.copy()
+    if touches(body, which, colliders, gravity):
+        clear = pushed_out("", body, colliders, gravity, [])
+        near = which[np.linalg.norm(clear - points, axis=1)[which] < 3 * (body.core + body.skin)[which]]
+        points[near] = clear[near]
+    return points
 
 
 def pushed_out(

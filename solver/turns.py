@@ -49,10 +49,11 @@ class Turns:
         return np.asarray(swing + spin)[: self._count]
 
     def take(
-        self, positions: Floats, velocities: Floats, orientations: Floats | None, angular_velocities: Floats | None
+        self, points: Floats, velocities: Floats, orientations: Floats | None, angular_velocities: Floats | None
     ) -> tuple[Floats, Floats]:
-        """Orient the segments. Returns the positions and velocities of all the cable's nodes."""
+        """Orient the segments along the chain's points. Returns the positions and velocities of all its nodes."""
         cable, chain = self._cable, self._chain
+        positions, points = points[: len(cable.points)], points - self._centre
         spins = np.zeros((self._count, 3)) if angular_velocities is None else angular_velocities
         self._check("angular velocities", spins, 3)
         if not geometry.edge_lengths(positions, cable.edges).all():
@@ -62,7 +63,6 @@ class Turns:
         self._check("orientations", orientations, 4)
         if np.linalg.norm(orientations, axis=1).min() < 1e-6:
             raise InputError(f"{cable.name}: an orientation is all zeros; give unit quaternions (x, y, z, w)")
-        points = chain.extended(positions) - self._centre
         tangents = geometry.unit(points[self._heads] - points[self._tails])
         rates = np.outer(chain.arm * (spins[chain.parents] * tangents).sum(axis=1), [0, 0, 1])
         write(self._frames, self._rows, aligned := self._aligned(orientations, points))

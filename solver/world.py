@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 
@@ -35,9 +35,13 @@ class World:
         """Go back to the scene as it was given."""
         self._assets = list(self._scene.assets)
         self._colliders = [collider.at(0.0) for collider in self._scene.colliders]
+        self._standing = tuple(self._colliders)
+        """Where the colliders are, until a frame has taken them to where they were sent."""
         self._targets = self._layout.points.copy()
         self._frame, self._driven = 0, False
         self._sunk: dict[tuple[int, int], str] = {}
+        self._lifts: dict[int, list[str]] = {}
+        """The notes on each asset's last written state."""
         for turns in self._turns.values():
             turns.restart()
         for name in ("steps", "iterations", "factorisations", "residual"):
@@ -61,6 +65,7 @@ class World:
             write(array, own, values)
         write(nodes.target, own, self._targets)
         self._mark(points)
+        self._set_hinted(False)
         for term in self.ensemble.energies.terms:
             term.forget(self._index)
         self._wake()
@@ -79,6 +84,11 @@ class World:
         self._contact.mark(self._index, self._layout.tangled(points))
         self._inverted = self._layout.inverted(points)
 
+    def _set_hinted(self, hinted: bool) -> None:
+        step = read(self._nodes.step, row := slice(self._index, self._index + 1))
+        step["hinted"] = hinted
+        write(self._nodes.step, row, step)
+
     def step(self) -> None:
         step_together([self])
 
@@ -95,9 +105,7 @@ class World:
         if self._inverted:
             hint = self._layout.untangled(read(self._nodes.start, self._own), read(self._nodes.held, self._own))
             write(self._nodes.hint, self._own, hint)
-            step = read(self._nodes.step, row := slice(self._index, self._index + 1))
-            step["hinted"] = 1
-            write(self._nodes.step, row, step)
+            self._set_hinted(True)
         self._control["stage"], self._control["done"] = control.BEGIN, 0
         self._control["driven"] = self._driven or bool(self._inverted)
         return True
@@ -111,7 +119,7 @@ class World:
             self._wake()
         if self._driven:
             self._note_sunk_pins()
-            self._driven = False
+            self._standing, self._driven = tuple(self._colliders), False
 
     def _note_sunk_pins(self) -> None:
         """Pins and colliders both go where they are told, so contact cannot keep them apart."""
@@ -159,18 +167,38 @@ class World:
     ) -> None:
         """Also clears the history of contacts and any failure. Pins now hold where their vertices are put.
 
+        What is put on or in a collider is moved out, as at the start.
         The positions decide which way a cable's segments point, so the last two only give their roll and spin.
         """
         own, nodes = self._layout.nodes_of(asset), self._nodes
         _check_points(self._assets[asset].name, len(self._assets[asset].points), positions, velocities)
         start, velocity, source = (read(array, self._own) for array in (nodes.start, nodes.velocity, nodes.source))
+        put = np.flatnonzero((positions != self.positions(asset)).any(axis=1))
+        points = self._lifted(asset, positions, put)
         if asset in self._turns:
-            start[own], velocity[own] = self._turns[asset].take(positions, velocities, orientations, angular_velocities)
+            start[own], velocity[own] = self._turns[asset].take(points, velocities, orientations, angular_velocities)
         else:
-            start[own], velocity[own] = positions - self._layout.centre, velocities
-        source[own] = self._targets[own] = start[own]
+            start[own], velocity[own] = points - self._layout.centre, velocities
+        self._targets[own] = start[own]
+        # A soft pin that was left in place keeps pulling. A failure may have stopped whatever is held within a frame.
+        pulling = read(nodes.pull, self._own) > 0
+        pulling[own.start + put] = False
+        anew = read(nodes.held, self._own) != 0
+        anew[own] = ~pulling[own]
+        source[anew] = start[anew]
         self._driven = not np.array_equal(source, self._targets)
         self._start_from(start, velocity, source)
+
+    def _lifted(self, asset: int, positions: Floats, put: Ints) -> Floats:
+        """The body's points. One that lay on a surface would have no side to be kept on, and would fall through."""
+        body, gravity = self._layout.bodies[asset], self._scene.gravity
+        body = dataclasses.replace(
+            body, points=np.array(body.chain.extended(positions) if body.chain else positions, float)
+        )
+        notes = self._lifts[asset] = []
+        if not overlap.touches(body, put, self._standing, gravity):
+            return body.points
+        return overlap.pushed_out(self._assets[asset].name, body, self._standing, gravity, notes)
 
     def pins(self, asset: int) -> Floats:
         """The pin weight of each vertex."""
@@ -178,7 +206,7 @@ class World:
         return np.zeros(len(own.points)) if own.pin is None else np.array(own.pin, float)
 
     def set_pins(self, asset: int, weights: Floats) -> None:
-        """Grasp or release. A new pin holds its vertex where it is."""
+        """Grasp or release. A new pin holds its vertex where it is. One released on a collider goes just outside."""
         own, before, nodes = self._assets[asset], self.pins(asset), self._nodes
         if np.shape(weights) != before.shape or not ((weights >= 0) & (weights <= 1)).all():
             raise InputError(f"{own.name}: give one pin weight from 0 to 1 for each of its {len(before)} vertices")
@@ -189,9 +217,19 @@ class World:
         source[was_free] = self._targets[was_free] = start[was_free]
         write(nodes.source, self._own, source)
         write(nodes.target, self._own, self._targets)
+        self._let_go(asset, np.flatnonzero((before >= 1) & (weights < 1)))
         self._assets[asset] = dataclasses.replace(own, pin=np.array(weights, float), pin_targets=None)
         self._pin_nodes()
         self._wake()
+
+    def _let_go(self, asset: int, vertices: Ints) -> None:
+        """Pins go where they are told, so they may have laid these right on a surface."""
+        body, centre = self._layout.bodies[asset], self._layout.centre
+        own = shifted(slice(0, len(body.points)), self._vertices(asset).start)
+        start = read(self._nodes.start, own)
+        body = dataclasses.replace(body, points=start + centre)
+        lifts = overlap.let_go(body, vertices, self._standing, self._scene.gravity) - body.points
+        write(self._nodes.start, own, start + lifts)
 
     def move_collider(self, index: int, collider: Collider) -> None:
         own = self._layout.nodes_of(len(self._scene.assets) + index)
@@ -230,7 +268,7 @@ class World:
             contact_forces=self._contact.forces(self._index)[len(self._assets) :],
             steps=int(self._control["steps"]),
             iterations=int(self._control["iterations"]),
-            notes=(*self._layout.notes, *self._sunk.values()),
+            notes=(*self._layout.notes, *chain.from_iterable(self._lifts.values()), *self._sunk.values()),
         )
 
     def close(self) -> None:

@@ -247,7 +247,7 @@ def test_global_correction_solves_the_system_with_its_contacts(form, error):
     if form == "direct":
         solver = DirectSolver(world.nodes, world.ensemble.roster, world.blocks)
     else:
-        solver = IterativeSolver(world.nodes, world.ensemble.roster, world.blocks, world.colouring)
+        solver = IterativeSolver(world.nodes, world.ensemble.roster, world.blocks)
     found = wp.zeros_like(world.nodes.x)
     solver.prepare(world.contact.contacts)
     solver.serve(0, world.contact.contacts)
