@@ -146,7 +146,7 @@ def _shift(system: System):
 
 
 class IterativeSolver:
-    def __init__(self, nodes: Any, roster: Roster, blocks: Blocks, *_: Any) -> None:
+    def __init__(self, nodes: Any, roster: Roster, blocks: Blocks) -> None:
         self._nodes, self._count, self._levels = nodes, blocks.count, Substructures(nodes, roster, blocks)
         self._device = device = nodes.x.device
         self._worlds = worlds = len(roster.layouts)
