@@ -103,6 +103,8 @@ def main() -> int:
     if program is None:
         raise SystemExit(f"no command {args.command!r}; try drapelab, pytest or python")
     command, environment = [program, *args.arguments], {**os.environ, "PATH": path}
+    # Packages are installed uncompiled, so without their bytecode every start would take seconds longer.
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
     if os.name == "nt":
         return subprocess.run(command, env=environment).returncode
     os.execve(program, command, environment)
