@@ -80,7 +80,7 @@ class Team:
         return not self._failed.numpy()[0]
 
 
-def _plan(structure: Structure, threads: int) -> list[list[list[tuple[int, ...]]]]:
+def _plan(structure: Structure, threads: int) -> list[list[list[tuple[Any, ...]]]]:
     """Rounds of each thread's tasks, which are the arguments of `supernodal.factorise`."""
     columns, parents, count = structure.first_column, structure.parents, len(structure.costs)
     before = np.append(0, np.cumsum(structure.costs))
@@ -90,13 +90,13 @@ def _plan(structure: Structure, threads: int) -> list[list[list[tuple[int, ...]]
     weight = before[1:] - before[lowest[:-1]]
     is_top = np.append(weight > before[-1] / (_SUBTREES_PER_THREAD * threads), True)
     roots = np.flatnonzero(~is_top[:-1] & is_top[parents])
-    shares: list[list[tuple[int, ...]]] = [[] for _ in range(threads)]
+    shares: list[list[tuple[Any, ...]]] = [[] for _ in range(threads)]
     loads = np.zeros(threads)
     for root in roots[np.argsort(-weight[roots], kind="stable")]:
         shares[loads.argmin()].append((lowest[root], root + 1, 1, 0, columns[root + 1], 0, 1))
         loads[loads.argmin()] += weight[root]
     rounds, end = [shares], columns[-1]
-    updates: list[list[tuple[int, ...]]] = [[] for _ in range(threads)]
+    updates: list[list[tuple[Any, ...]]] = [[] for _ in range(threads)]
     for node in np.union1d(roots, np.flatnonzero(is_top[:-1])):
         if is_top[node]:
             rounds += [updates, [[(node, node + 1, 1, 0, 0, 0, 1)]]]
