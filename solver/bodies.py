@@ -1,5 +1,6 @@
 """Each kind of asset as nodes, in the one form that stepping and contact work on."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,8 @@ _CUSHION = 0.06
 hundredth of their size need three times the iterations. At rest the cushion is gone."""
 _FIRMER = 30
 """How much stiffer a volume's contacts are than its elements, so that they add little to its give."""
+_HARD = 0.01
+"""A volume that sound crosses in less than this [s] bounces too fast for a step to follow."""
 _CABLE_LOAD = 8
 """In a vertex's weight: cables touch at few points, and each carries a whole span and what lies on it."""
 _CABLE_CORE = 0.75
@@ -45,6 +48,8 @@ class Body:
     stiffness: float
     """Of one element against stretch [N/m]."""
     cushion: float = 0.0
+    jolt: float = math.inf
+    """The contact force on one node that counts as a blow [N]."""
     chain: Chain | None = None
 
     @property
@@ -56,7 +61,10 @@ def body_of(asset: Asset) -> Body:
     if isinstance(asset, Cable):
         return _cable(asset)
     mass, skin, edge = asset.vertex_masses, np.full(len(asset.points), asset.clearance), asset.edge_length
+    jolt = math.inf
     if isinstance(asset, Volume):
+        if asset.size * math.sqrt(asset.material.density / asset.material.youngs_modulus) < _HARD:
+            jolt = 2 * STANDARD_GRAVITY * asset.mass
         stiffness, cushion = asset.material.youngs_modulus * edge, 0.0
         # One side in six of the surface carries the whole weight.
         load = np.full(len(mass), asset.mass / max(len(asset.triangles) / 12, 1))
@@ -76,6 +84,7 @@ def body_of(asset: Asset) -> Body:
         edge=edge,
         stiffness=stiffness,
         cushion=cushion,
+        jolt=jolt,
     )
 
 

@@ -14,6 +14,7 @@ from .state import (
     FASTEST,
     FIGURES,
     HALF,
+    JOLTED,
     KICK,
     LONGEST,
     MODULE_OPTIONS,
@@ -84,7 +85,6 @@ class Control:
     halvings: int
     steps: int
     iterations: int
-    factorisations: int
     last_duration: real
     quiet_time: real
     peak: real  # of the kinetic energy since the last halt, times two
@@ -177,7 +177,6 @@ def after_linearise(nodes: Nodes, controls: wp.array[Control]):
     c = controls[w]
     c.iteration += 1
     c.iterations += 1
-    c.factorisations += nodes.step[w].fresh
     c.age = wp.where(nodes.step[w].fresh != 0, 0, c.age + 1)
     c.before = nodes.figures[w, ENERGY]
     c.stage = wp.where(nodes.figures[w, UNSOLVED] == ONE, NEEDS_FACTOR, SOLVE)
@@ -331,7 +330,8 @@ def after_accept(nodes: Nodes, controls: wp.array[Control]):
     c.slowing |= c.settle * c.driven
     c.peak = wp.where(c.slowing != 0, ZERO, wp.max(c.peak, nodes.figures[w, MOTION]))
     c.residual = c.longest / step.duration
-    c.last_duration = step.duration
+    # A blow stops the whole of a hard body within one step. BDF2 would throw it back, so it starts anew from here.
+    c.last_duration = wp.where(nodes.figures[w, JOLTED] > ZERO, ZERO, step.duration)
     c.calm = 1 - c.troubled
     if nodes.figures[w, CUSHIONED] > ZERO:
         c.drift = c.still

@@ -38,7 +38,8 @@ FASTEST = wp.constant(11)  # in sizes per second
 KICK = wp.constant(12)  # the greatest change of velocity in the step
 MOTION = wp.constant(13)  # twice the kinetic energy
 CUSHIONED = wp.constant(14)  # set if a contact stands on a cushion, which only a new list would let down
-FIGURES = 15
+JOLTED = wp.constant(15)  # set if a hard volume has struck something
+FIGURES = 16
 
 
 @wp.struct

@@ -10,6 +10,7 @@ from .state import (
     EXCESS,
     FASTEST,
     HALF,
+    JOLTED,
     KICK,
     LONGEST,
     MODULE_OPTIONS,
@@ -129,7 +130,7 @@ def accept(nodes: Nodes):
     move = nodes.safe[i] - nodes.start[i]
     velocity = move / step.duration
     kick = velocity - nodes.velocity[i]
-    if nodes.held[i] == 0 and step.memory > ZERO:
+    if nodes.held[i] == 0 and step.memory > ZERO and nodes.figures[nodes.world[i], JOLTED] == ZERO:
         # BDF2 extrapolates a sudden stop into a bounce at half the speed. So along the push of a contact, a change of
         # speed that is well beyond gravity's is taken to first order.
         smooth = TWO * wp.length(step.gravity) * step.duration

@@ -44,7 +44,7 @@ class World:
         """The notes on each asset's last written state."""
         for turns in self._turns.values():
             turns.restart()
-        for name in ("steps", "iterations", "factorisations", "residual"):
+        for name in ("steps", "iterations", "residual"):
             self._control[name] = 0
         self._contact.restart(self._index)
         self._pin_nodes()

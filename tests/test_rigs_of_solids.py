@@ -1,5 +1,6 @@
 """Rigs, measures and checks of volumes and cables, on states given by hand."""
 
+import dataclasses
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from drapelab import presets
 from drapelab.lab import checks, elastica, measures, rigs, tangles, trial
 from drapelab.model import cable_shapes, meshing
-from drapelab.model.colliders import Collider, Sphere, TriangleMesh, translation
+from drapelab.model.colliders import Box, Collider, Sphere, TriangleMesh, translation
 from drapelab.model.crossings import piercing_pairs, segment_distances
 from drapelab.model.engine import Diagnostics, Result
 from drapelab.model.errors import InputError
@@ -41,9 +42,10 @@ def assess(rig, *positions, rolls=None):
 @pytest.mark.parametrize("name", [*presets.items("volume"), "usb_c", "coiled_cord", "rope_loop"])
 def test_every_rig_starts_sound_unstrained_and_clear_of_its_colliders(name):
     asset = presets.make(name)
+    conditions = dataclasses.replace(STILL, support=(Collider(name="crate", shape=Box((0.5, 0.5, 0.2))),))
     for scenario, kinds in rigs.SCENARIOS.items():
         if asset.kind in kinds and (name, scenario) != ("rope_loop", "cantilever"):
-            rig = rigs.build(asset, scenario, STILL)
+            rig = rigs.build(asset, scenario, conditions)
             validate_scene(rig.scene)
             start = rig.scene.assets[0]
             figures = measures.of_state(start, start.points, 0 * start.points, list(rig.scene.colliders))

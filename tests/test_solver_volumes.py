@@ -69,10 +69,10 @@ def test_a_block_that_starts_inside_out_recovers(start, ratio):
     assert ratios(cube, result.positions[0]) == pytest.approx(1, abs=0.01)
 
 
-@pytest.mark.parametrize("modulus", [1e4, 1e8])
-def test_a_block_dropped_from_high_up_ends_on_the_floor(modulus):
+@pytest.mark.parametrize(("modulus", "tilt"), [(1e4, 0.3), (1e8, 0.3), (1e8, 0.5), (1e8, 0.9)])
+def test_a_block_dropped_from_high_up_ends_on_the_floor(modulus, tilt):
     cube = block(youngs_modulus=modulus)
-    tilted = Rotation.from_rotvec([0.3, 0.2, 0]).apply(cube.points) + np.array([0, 0, 3.5])
+    tilted = Rotation.from_rotvec([tilt, 0.2, 0]).apply(cube.points) + np.array([0, 0, 3.5])
     result = run(dataclasses.replace(cube, points=tilted), colliders=(FLOOR,))
     points = result.positions[0]
     assert 0 < points[:, 2].min() <= cube.material.contact_thickness

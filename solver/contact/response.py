@@ -10,6 +10,7 @@ from ..state import (
     CUSHIONED,
     ENERGY,
     HALF,
+    JOLTED,
     MODULE_OPTIONS,
     ONE,
     TINY,
@@ -242,6 +243,8 @@ def finish_nodes(nodes: Nodes, surface: Surface, contacts: Contacts):
         moved = wp.max(moved, wp.length(_relative_move(nodes, contacts, c)))
         entry = contacts.following[entry]
     nodes.pushed[i] = wp.normalize(force)
+    if wp.length(force) > surface.jolt[i]:
+        nodes.figures[nodes.world[i], JOLTED] = ONE
     if closed < real(0.1):
         surface.bearing[i] = wp.max(HALF * surface.bearing[i], surface.least_bearing[i])
     # A cushion fills free room at once. Against a contact it grows slowly, or it would throw the two sides apart.

@@ -38,6 +38,7 @@ class Surface:
     bearing: wp.array[real]  # the force that would close the whole thickness
     least_bearing: wp.array[real]
     stiffened: wp.array[real]  # the ratio of those two, when a step was last given up
+    jolt: wp.array[real]  # the contact force that counts as a blow
     tangled: wp.array[int]
     self_collision: wp.array[int]  # of each world
 
@@ -93,6 +94,7 @@ def surface_of(roster: Roster, device: Any) -> Any:
     surface.least_bearing = upload(roster.per_node(lambda member: member.body.bearing), real, device)
     surface.bearing = wp.clone(surface.least_bearing)
     surface.stiffened = wp.zeros(count, dtype=real, device=device)
+    surface.jolt = upload(roster.per_node(lambda member: member.body.jolt, np.inf), real, device)
     surface.tangled = wp.zeros(count, dtype=int, device=device)
     surface.self_collision = upload([scene.self_collision for scene in scenes], int, device)
     return surface
