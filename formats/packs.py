@@ -18,8 +18,8 @@ _PACK_PREFIXES = ("maillage_", "filaire_")
 def find_inputs(path: str | Path, *, meshes: bool = False) -> list[Path]:
     """A file itself, the main file of a pack folder, or those of all the packs below a folder.
 
-    Engine layers and second copies in another format are passed over. So are earlier results, unless there is
-    nothing else. With `meshes`, mesh files count too.
+    Engine layers, animation layers and second copies in another format are passed over. So are earlier results,
+    unless there is nothing else. With `meshes`, mesh files count too.
     """
     path = Path(path)
     try:
@@ -68,5 +68,5 @@ def _main_files(files: list[Path]) -> list[Path]:
     by_stem: dict[str, Path] = {}
     for file in sorted(files, key=lambda file: (USD_SUFFIXES + MESH_SUFFIXES).index(file.suffix.lower())):
         by_stem.setdefault(file.stem, file)
-    layers = {f"{stem}_{engine}" for stem in by_stem for engine in _ENGINES}
+    layers = {f"{stem}_{ending}" for stem in by_stem for ending in (*_ENGINES, _ANIMATION)}
     return sorted(file for stem, file in by_stem.items() if stem not in layers)
