@@ -22,7 +22,7 @@ from ..model.tetrahedralizer import tetrahedralize
 from ..model.volume import Visual, Volume
 from . import cables, cages, meshes, properties, stack, tube
 
-PIN_MOTION = "drapelab_pin_motion"
+_PIN_MOTION = "drapelab_pin_motion"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -75,10 +75,18 @@ def link(obj: Any, depsgraph: Any, *, validate: bool = True) -> Link:
         found, matrix = stack.read(obj, depsgraph), meshes.world_matrix(obj, depsgraph)
         validation.require_finite(found.points, "its mesh")
         made = {"CLOTH": link_cloth, "VOLUME": _volume, "CABLE": _cable}[obj.drapelab.kind](obj, found, matrix)
-        made = dataclasses.replace(made, asset=_with_pin_motion(made.asset, obj.data, matrix))
+        asset = dataclasses.replace(made.asset, notes=(*made.asset.notes, *_lost_groups(obj)))
+        made = dataclasses.replace(made, asset=_with_pin_motion(asset, obj.data, matrix))
         if validate:
             validation.validate(made.asset)
         return made
+
+
+def _lost_groups(obj: Any) -> Iterator[str]:
+    """Blender does not tell an add-on that a vertex group was renamed."""
+    for role in ("pin", "hem") if obj.drapelab.kind == "CLOTH" else ("pin",):
+        if (name := getattr(obj.drapelab, f"{role}_group")) and name not in obj.vertex_groups:
+            yield f"its {role} group {name} was renamed or deleted, so it is not used; choose the group again"
 
 
 def _placed(found: meshes.Snapshot, matrix: Floats) -> tuple[Floats, Floats]:
@@ -196,7 +204,7 @@ def _volume(obj: Any, found: meshes.Snapshot, matrix: Floats) -> Link:
 
 def _with_pin_motion(asset: Asset, mesh: Any, matrix: Floats) -> Asset:
     """Motion that came with an imported asset holds for as long as its pins are the same."""
-    kept = meshes.stored(mesh, PIN_MOTION)
+    kept = meshes.stored(mesh, _PIN_MOTION)
     if not kept:
         return asset
     if not np.array_equal(kept["pinned"], asset.pinned):
@@ -275,7 +283,7 @@ def from_asset(asset: Asset, collection: Any, scene: Any = None) -> Any:
             settings.pin_group = meshes.set_weights(obj, "Pin", asset.pin)
     if (track := asset.pin_targets) is not None:
         targets = geometry.transform_points(back, track.values) / unit
-        meshes.store(mesh, PIN_MOTION, {"times": track.times * 1.0, "targets": targets, "pinned": asset.pinned})
+        meshes.store(mesh, _PIN_MOTION, {"times": track.times * 1.0, "targets": targets, "pinned": asset.pinned})
     if isinstance(asset, Cloth):
         settings.flat_rest = asset.flat_rest
         if asset.blender_values:

@@ -94,7 +94,6 @@ class Baking(Job):
         warnings = self._write(self._frames, dataclasses.replace(self._label, complete=complete))
         if len(warnings) == len(self._encoders):
             raise InputError(warnings[0])
-        warnings += [f"{link.asset.name}: {note}" for link in self._recording.links for note in link.asset.notes]
         warnings += [*self._recording.notes, *(result.notes if result else ())]
         if result is not None and result.failure is not None:
             where = f"after {self._step} frames" if self._settle else f"after frame {self._last_frame}"

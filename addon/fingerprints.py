@@ -17,8 +17,8 @@ _OBJECT = (*_TRANSFORM, "delta_location", "delta_rotation_euler", "delta_scale",
 _SETTINGS = ("quality", "self_collision", "floor", "air_density")
 _MOTION_SETTINGS = ("pre_roll", "wind_speed", "wind_heading")
 _NOT_PHYSICAL = {
-    *("rna_type", "name", "version", "edited", "show_grain", "curve", "active", "point_cache", "bakes", "panels"),
-    *("node_warnings", "show_expanded", "show_render", "show_on_cage", "show_in_editmode", "use_pin_to_last"),
+    *("rna_type", "name", "version", "edited", "show_grain", "measured", "curve", "active", "point_cache", "bakes"),
+    *("panels", "node_warnings", "show_expanded", "show_render", "show_on_cage", "show_in_editmode", "use_pin_to_last"),
 }
 _DEEPEST = 4
 _MOST_WEIGHTS = 2000
@@ -101,7 +101,7 @@ class _Reader:
         yield self._fields(obj.drapelab) if obj.drapelab.kind != "NONE" else obj.drapelab.friction
         yield [self._fields(constraint) for constraint in obj.constraints]
         for modifier in stack.before(obj) if properties.is_asset(obj) else obj.modifiers:
-            if modifier.type != "COLLISION" and not playback.is_bake(modifier):
+            if modifier.type != "COLLISION" and not stack.is_bake(modifier):
                 yield self._fields(modifier)
                 if modifier.type == "NODES" and not hasattr(modifier, "properties"):  # before Blender 5.2
                     yield [self._value(value, 0) for value in modifier.values()]

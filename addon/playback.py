@@ -16,7 +16,6 @@ from . import meshes, stack
 from . import playback_nodes as nodes
 
 VERSION = 1
-_KEY = "drapelab_bake"
 _LEAST_STRAIN_RANGE = 1e-4
 _SHARP = np.radians(50)
 
@@ -60,7 +59,7 @@ class Bake:
 
     def __init__(self, modifier: Any) -> None:
         self.modifier, self.group = modifier, modifier.node_group
-        self._data = self.group[_KEY]
+        self._data = self.group[stack.BAKE_KEY]
 
     @property
     def is_readable(self) -> bool:
@@ -86,7 +85,7 @@ class Bake:
         nodes.set_value(self.group, "Strain", float(on))
         obj = self.modifier.id_data
         _remove_painter(obj)
-        if on and stack.TUBE in obj.modifiers and self._data.get("surface"):
+        if on and stack.tube_of(obj) and self._data.get("surface"):
             obj.modifiers.new(nodes.TUBE_PAINTER, "NODES").node_group = nodes.tube_painter(self._data["surface"])
 
     @property
@@ -129,12 +128,8 @@ class Bake:
         nodes.set_value(self.group, "Last", label.first + len(rows) - 1)
 
 
-def is_bake(modifier: Any) -> bool:
-    return bool(modifier.type == "NODES" and modifier.node_group and _KEY in modifier.node_group)
-
-
 def find(obj: Any) -> Bake | None:
-    return next((Bake(modifier) for modifier in obj.modifiers if is_bake(modifier)), None)
+    return next((Bake(modifier) for modifier in obj.modifiers if stack.is_bake(modifier)), None)
 
 
 def readable(obj: Any) -> Bake | None:
@@ -173,14 +168,12 @@ def write(obj: Any, layout: Layout, rows: np.ndarray, label: Label) -> Bake:
     return bake
 
 
-def clear(obj: Any) -> bool:
-    """Remove an object's bake, and its frames unless a duplicate still plays them. Returns whether it had one."""
-    bake = find(obj)
-    if bake is not None:
+def clear(obj: Any) -> None:
+    """Remove an object's bake, and its frames unless a duplicate still plays them."""
+    if (bake := find(obj)) is not None:
         obj.modifiers.remove(bake.modifier)
         _remove_painter(obj)
         _discard(bake.group)
-    return bake is not None
 
 
 def _new_group(obj: Any, layout: Layout) -> Any:
@@ -196,7 +189,7 @@ def _new_group(obj: Any, layout: Layout) -> Any:
     mesh.color_attributes.new(nodes.STRAIN_COLOUR, "FLOAT_COLOR", "POINT")
     mesh.color_attributes.active_color_index = mesh.color_attributes.render_color_index = 0
     group = nodes.new_group(store, surface, shown=layout.shown, stride=layout.stride)
-    group[_KEY] = {
+    group[stack.BAKE_KEY] = {
         "version": VERSION,
         "store": store,
         "surface": surface,
@@ -218,7 +211,7 @@ def _remove_painter(obj: Any) -> None:
 def _discard(group: Any) -> None:
     if group.users or group.library:
         return
-    holders = [holder for key in ("store", "surface") if (holder := group[_KEY].get(key))]
+    holders = [holder for key in ("store", "surface") if (holder := group[stack.BAKE_KEY].get(key))]
     materials = [node.inputs["Material"].default_value for node in group.nodes if node.type == "SET_MATERIAL"]
     bpy.data.node_groups.remove(group)
     unused = [holder for holder in holders if not holder.users]

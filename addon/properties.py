@@ -107,12 +107,6 @@ class DrapelabObject(bpy.types.PropertyGroup):
     collides: BoolProperty(name="Collides", description="Whether the cable touches anything", default=True, **_STILL)
     plugs: CollectionProperty(type=DrapelabPlug)
     curve: PointerProperty(type=bpy.types.Object, name="Curve", description="The curve that the cable was made from")
-    carrier: PointerProperty(
-        type=bpy.types.Object,
-        name="Rides On",
-        description="The simulated cloth that this detailed mesh follows",
-        poll=lambda settings, other: other.drapelab.kind == "CLOTH" and other != settings.id_data,
-    )
     friction: FloatProperty(
         name="Friction",
         description="Friction coefficient. A contact takes the mean of its two sides",

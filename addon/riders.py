@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 
 from ..model.errors import InputError
-from . import playback
+from . import stack
 
 MODIFIER = "Drapelab Ride"
 
@@ -39,7 +39,6 @@ def bind(context: Any, rider: Any, carrier: Any) -> list[str]:
                 f"{rider.name} cannot ride on {carrier.name}, which has doubled vertices, concave faces or edges "
                 "between three faces; run Check Mesh on it, or Remesh it"
             )
-    rider.drapelab.carrier = carrier
     if rider.parent is None:
         # Surface Deform follows the carrier's vertices, but not its transform.
         rider.parent, rider.matrix_parent_inverse = carrier, carrier.matrix_world.inverted_safe()
@@ -50,7 +49,6 @@ def release(rider: Any) -> None:
     carrier = carrier_of(rider)
     if (modifier := rider.modifiers.get(MODIFIER)) is not None:
         rider.modifiers.remove(modifier)
-    rider.drapelab.carrier = None
     if carrier is not None and rider.parent == carrier:
         matrix = rider.matrix_world.copy()
         rider.parent, rider.matrix_world = None, matrix
@@ -63,9 +61,7 @@ def _ancestors(obj: Any) -> Iterator[Any]:
 
 @contextmanager
 def _unsimulated(obj: Any) -> Iterator[None]:
-    playing = [
-        each for each in obj.modifiers if each.show_viewport and (playback.is_bake(each) or each.type == "CLOTH")
-    ]
+    playing = [each for each in obj.modifiers if each.show_viewport and stack.is_simulation(each)]
     for modifier in playing:
         modifier.show_viewport = False
     try:

@@ -44,7 +44,6 @@ class Recording:
         if not frames:
             raise InputError(f"the frame range ends at {frames.stop - 1}, before its start; set a later End")
         self.frames, self.uids = frames, [obj.session_uid for obj in objects]
-        self.notes: list[str] = []
         self._scene_uid, self._layer = scene.session_uid, context.view_layer.name
         self._colliders = [ColliderSamples(chain) for chain in surroundings.collider_chains(present)]
         self._fields = [obj.session_uid for obj in surroundings.wind_fields(present)]
@@ -52,6 +51,7 @@ class Recording:
             go_to(scene, frames.start)
             depsgraph = context.evaluated_depsgraph_get()
             self.links = [assets.link(obj, depsgraph) for obj in objects]
+        self.notes = [f"{link.asset.name}: {note}" for link in self.links for note in link.asset.notes]
         self.attachments = sources.attachments(objects, [link.asset for link in self.links], self.notes)
         self.matrices: list[list[Floats]] = [[] for _ in objects]
         """Of each asset at each frame, from its own space to the world in metres."""

@@ -19,26 +19,45 @@ from . import meshes
 
 PLAYBACK = "Drapelab Bake"
 TUBE = "Drapelab Tube"
+BAKE_KEY, TUBE_KEY = "drapelab_bake", "drapelab_tube"
+"""Properties of their node groups, by which these two modifiers are known under any name."""
 
 _DRESSING = {"SUBSURF", "SOLIDIFY", "MULTIRES", "WIREFRAME", "SKIN", "EDGE_SPLIT", "COLLISION", "PARTICLE_SYSTEM"}
 _POSING = {"ARMATURE", "HOOK"}
 """These move an asset, and leave its rest shape alone."""
 
 
-def _is_simulation(modifier: Any) -> bool:
-    return bool(modifier.type == "CLOTH" or modifier.name.startswith(PLAYBACK))
+def _is_marked(modifier: Any, key: str) -> bool:
+    return bool(modifier.type == "NODES" and modifier.node_group and key in modifier.node_group)
+
+
+def is_bake(modifier: Any) -> bool:
+    return _is_marked(modifier, BAKE_KEY)
+
+
+def is_simulation(modifier: Any) -> bool:
+    return modifier.type == "CLOTH" or is_bake(modifier)
+
+
+def _is_tube(modifier: Any) -> bool:
+    return _is_marked(modifier, TUBE_KEY) or (modifier.type == "NODES" and modifier.name == TUBE)
+
+
+def tube_of(obj: Any) -> Any:
+    return next(filter(_is_tube, obj.modifiers), None)
 
 
 def _dresses(modifier: Any) -> bool:
-    return modifier.type in _DRESSING or modifier.name.startswith((TUBE, "Drapelab Strain", "Smooth by Angle"))
+    named = modifier.name.startswith(("Drapelab Strain", "Smooth by Angle"))
+    return modifier.type in _DRESSING or named or _is_tube(modifier)
 
 
 def before(obj: Any, without: Any = None) -> list[Any]:
     """The modifiers that act before the simulation, switched off or not."""
     stack = [modifier for modifier in obj.modifiers if modifier != without]
     for index, modifier in enumerate(stack):
-        if _is_simulation(modifier):
-            return [each for each in stack[:index] if not each.name.startswith(TUBE)]
+        if is_simulation(modifier):
+            return [each for each in stack[:index] if not _is_tube(each)]
     return [modifier for modifier in stack if not _dresses(modifier)]
 
 

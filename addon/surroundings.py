@@ -10,9 +10,9 @@ import numpy as np
 from ..model.arrays import Floats
 from ..model.errors import InputError
 from ..model.materials import STANDARD_GRAVITY
-from . import meshes, properties
+from . import meshes, properties, riders
 
-_WITH_SURFACE = ("MESH", "CURVE", "SURFACE", "FONT")
+WITH_SURFACE = ("MESH", "CURVE", "SURFACE", "FONT", "META")
 
 
 def enabled(view_layer: Any) -> list[Any]:
@@ -42,14 +42,14 @@ def has_blender_cloth(obj: Any) -> bool:
 def is_collider(obj: Any) -> bool:
     """Marked as one of ours, or given Blender's own Collision."""
     if obj.drapelab.kind == "COLLIDER":
-        return obj.type in _WITH_SURFACE or obj.drapelab.shape != "MESH"
-    plain = obj.drapelab.kind == "NONE" and obj.type == "MESH" and obj.drapelab.carrier is None
+        return obj.type in WITH_SURFACE or obj.drapelab.shape != "MESH"
+    plain = obj.drapelab.kind == "NONE" and obj.type == "MESH" and riders.carrier_of(obj) is None
     return plain and any(modifier.type == "COLLISION" for modifier in obj.modifiers) and bool(obj.collision.use)
 
 
-def can_support(obj: Any) -> bool:
+def _can_support(obj: Any) -> bool:
     """A collider, or anything else with a surface that is no asset and rides on none."""
-    plain = obj.drapelab.kind == "NONE" and obj.type in _WITH_SURFACE and obj.drapelab.carrier is None
+    plain = obj.drapelab.kind == "NONE" and obj.type in WITH_SURFACE and riders.carrier_of(obj) is None
     return plain or is_collider(obj)
 
 
@@ -70,7 +70,7 @@ def selected_support(context: Any) -> list[tuple[Any, ...]]:
     present = set(enabled(context.view_layer))
     roots = [obj for obj in context.selected_objects if not properties.is_asset(obj)]
     chosen = {each for obj in roots for each in (obj, *obj.children_recursive)} & present
-    return list(collider_chains(sorted(chosen, key=lambda obj: obj.name_full), counts=can_support))
+    return list(collider_chains(sorted(chosen, key=lambda obj: obj.name_full), counts=_can_support))
 
 
 def wind_fields(objects: Iterable[Any]) -> list[Any]:

@@ -4,8 +4,7 @@ from typing import Any
 
 import bpy
 
-from . import meshes
-from .stack import TUBE
+from . import meshes, stack
 
 _SIDES = 12
 _units: dict[int, float] = {}
@@ -44,7 +43,7 @@ def centre_line_nodes() -> Any:
 
 def _tube_nodes(radius: float, plugs: list[tuple[int, bool, float, float]], material: Any) -> Any:
     """Built in the world's scale, so that the tube is round and true to size on an object that is scaled."""
-    tree = _Tree(TUBE)
+    tree = _Tree(stack.TUBE)
     pose = tree.node("GeometryNodeObjectInfo", {"Object": tree.out("GeometryNodeSelfObject")}).outputs["Transform"]
 
     def transformed(geometry: Any, matrix: Any) -> Any:
@@ -72,7 +71,7 @@ def _tube_nodes(radius: float, plugs: list[tuple[int, bool, float, float]], mate
 
 def refresh(obj: Any, scene: Any, *, add: bool = False) -> None:
     """Make a cable's tube agree with its diameter, its plugs and its first material."""
-    modifier = obj.modifiers.get(TUBE) or (obj.modifiers.new(TUBE, "NODES") if add else None)
+    modifier = stack.tube_of(obj) or (obj.modifiers.new(stack.TUBE, "NODES") if add else None)
     if modifier is None:
         return
     settings, unit = obj.drapelab, 1000 * meshes.metres(scene)
@@ -80,16 +79,16 @@ def refresh(obj: Any, scene: Any, *, add: bool = False) -> None:
     material = obj.material_slots[0].material if obj.material_slots else None
     recipe = repr((settings.cable.thickness / unit, plugs, material and material.name_full))
     old = modifier.node_group
-    if old is None or old.get("recipe") != recipe:
+    if old is None or old.get(stack.TUBE_KEY) != recipe:
         # A duplicate shares the old nodes, so they are replaced and never edited.
         modifier.node_group = _tube_nodes(settings.cable.thickness / unit / 2, plugs, material)
-        modifier.node_group["recipe"] = recipe
+        modifier.node_group[stack.TUBE_KEY] = recipe
         if old is not None and not old.users:
             bpy.data.node_groups.remove(old)
 
 
 def remove(obj: Any) -> None:
-    if modifier := obj.modifiers.get(TUBE):
+    if modifier := stack.tube_of(obj):
         nodes = modifier.node_group
         obj.modifiers.remove(modifier)
         if nodes is not None and not nodes.users:

@@ -5,9 +5,8 @@ from typing import Any, ClassVar
 from bpy.props import IntProperty, StringProperty
 
 from ..addon import properties
+from ..addon.surroundings import WITH_SURFACE
 from .base import Operator, Task, find_object, needs_asset, not_editable
-
-_SURFACES = ("MESH", "CURVE", "SURFACE", "FONT", "META")
 
 
 def _not_in_object_mode(context: Any) -> str | None:
@@ -218,12 +217,12 @@ class DRAPELAB_OT_make_collider(Operator):
 
     @classmethod
     def unavailable(cls, context: Any) -> str | None:
-        return _cannot_make(context, _SURFACES, "an object with a surface")
+        return _cannot_make(context, WITH_SURFACE, "an object with a surface")
 
     def run(self, context: Any) -> None:
         from ..addon import authoring
 
-        for obj in _chosen(context, *_SURFACES):
+        for obj in _chosen(context, *WITH_SURFACE):
             authoring.make(obj, "COLLIDER", context.scene)
 
 
@@ -235,7 +234,7 @@ class DRAPELAB_OT_remove(Operator):
 
     @staticmethod
     def objects(context: Any) -> list[Any]:
-        chosen = _chosen(context, *_SURFACES) or filter(None, [context.object])
+        chosen = _chosen(context, *WITH_SURFACE) or filter(None, [context.object])
         return [obj for obj in chosen if obj.drapelab.kind != "NONE"]
 
     @classmethod

@@ -144,6 +144,27 @@ def test_pins_come_from_the_selection_or_a_group(bpy, ops, sheet, asset_of):
     assert asset_of().pin is None
 
 
+def test_a_pin_group_that_was_renamed_is_not_lost_in_silence(bpy, sheet):
+    from drapelab.addon.sampling import Recording
+
+    sheet.vertex_groups.new(name="Hoist").add([0], 1, "REPLACE")
+    sheet.drapelab.pin_group = "Hoist"
+    assert not Recording(bpy.context, [sheet], range(1, 2)).notes
+    sheet.vertex_groups[0].name = "Pole"
+    (note,) = Recording(bpy.context, [sheet], range(1, 2)).notes
+    assert note.startswith("Grid: its pin group Hoist was renamed or deleted")
+
+
+def test_a_metaball_collides(bpy, ops):
+    from drapelab.addon.sampling import Recording
+
+    bpy.ops.object.metaball_add(radius=1)
+    ops.make_collider()
+    (recording := Recording(bpy.context, [], range(1, 2))).advance()
+    ((_, collider),) = recording.colliders()
+    assert_allclose(np.ptp(collider.shape.points, axis=0), bpy.context.object.dimensions, rtol=1e-5)
+
+
 @pytest.mark.parametrize("bone", ["", "Bone"])
 def test_pins_follow_an_object_or_a_bone(bpy, ops, sheet, select, asset_of, bone):
     sheet.location, sheet.scale = (0, 1, 2), (2, 1, 1)

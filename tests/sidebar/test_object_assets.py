@@ -183,3 +183,9 @@ def test_a_cable_is_drawn_at_its_diameter_whatever_its_scale(bpy, add):
     for _ in range(2):
         bpy.context.view_layer.update()
     assert obj.dimensions.y == pytest.approx(0.12, rel=1e-4)
+
+
+def test_a_renamed_tube_still_only_shows_its_cable(bpy, add, asset_of):
+    obj = add(cable := small("cable"))
+    obj.modifiers[0].name = "Sheath"
+    assert_allclose(asset_of(obj).points, cable.points, atol=1e-6)

@@ -96,6 +96,18 @@ def test_scrubbing_renaming_and_reloading_leave_it_fresh(bpy, studio, tmp_path):
     assert np.array_equal(studio.shown(bpy.data.objects["Zed"]), end)
 
 
+def test_measurements_for_a_fit_leave_it_fresh(bpy, baked):
+    baked.drapelab.measured.weight = 120
+    assert not stale(bpy, baked)
+
+
+def test_a_renamed_bake_is_not_taken_for_the_assets_shape(bpy, studio, asset_of, baked):
+    start = asset_of(baked).points
+    baked.modifiers[0].name = "Take 1"
+    assert studio.shown(baked, 4)[:, 2].max() < 0.19
+    assert np.array_equal(asset_of(baked).points, start)
+
+
 def test_whatever_it_was_made_from_makes_it_stale_until_that_is_put_back(bpy, studio, baked):
     table, settings = bpy.data.objects["Cube"], studio.scene.drapelab_run
     changes = [
