@@ -13,7 +13,7 @@ from .. import presets
 from ..formats.textures import texture
 from ..model import geometry
 from ..model.errors import InputError
-from . import assets, cables, cages, cloth_setup, meshes, pins, playback, properties, remeshing, stack, tube
+from . import assets, cables, cages, cloth_setup, meshes, pins, playback, properties, remeshing, shading, stack, tube
 
 _FIRST_ITEMS = {"CLOTH": "tablecloth", "VOLUME": "block", "CABLE": "power_c13"}
 """An object that never had a material starts with that of this item."""
@@ -53,11 +53,8 @@ def add_preset(context: Any, name: str, *, vertices: int | None = None, seed: in
 
 
 def _look(item: presets.Item, seed: int, name: str) -> Any:
-    material = bpy.data.materials.new(name)
-    if material.node_tree is None:  # before Blender 5
-        material.use_nodes = True
+    material, shader = shading.new_material(name)
     tree = material.node_tree
-    shader = next(node for node in tree.nodes if node.type == "BSDF_PRINCIPLED")
     shader.inputs["Roughness"].default_value = material.roughness = 0.9 if item.kind == "cloth" else 0.5
     if item.kind == "cloth":
         pixels = texture(item, seed, 0)[::-1] / 255

@@ -19,7 +19,7 @@ from .maillage_mapping import maillage_start, maillage_values
 from .scratch import LAST_FRAME, ScratchScene
 from .si_mapping import si_values
 
-MAPPINGS = {"si": si_values, "maillage": maillage_values}
+_MAPPINGS = {"si": si_values, "maillage": maillage_values}
 
 _START_FRAME = 3
 _TORN = 10.0
@@ -33,8 +33,8 @@ class BlenderEngine:
     device = "cpu"
 
     def __init__(self, mapping: str = "si") -> None:
-        if mapping not in MAPPINGS:
-            raise InputError(f"unknown Blender mapping {mapping!r}; {nearest_hint(mapping, MAPPINGS)}")
+        if mapping not in _MAPPINGS:
+            raise InputError(f"unknown Blender mapping {mapping!r}; {nearest_hint(mapping, _MAPPINGS)}")
         self.mapping = mapping
 
     def build(self, scene: Scene) -> "BlenderSimulation":
@@ -46,7 +46,7 @@ class BlenderEngine:
         if self.mapping == "maillage":
             scene = maillage_start(scene)
         return BlenderSimulation(
-            scene, [MAPPINGS[self.mapping](asset, scene) for asset in scene.assets if isinstance(asset, Cloth)]
+            scene, [_MAPPINGS[self.mapping](asset, scene) for asset in scene.assets if isinstance(asset, Cloth)]
         )
 
 

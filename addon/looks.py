@@ -9,7 +9,7 @@ import bpy
 import numpy as np
 
 from ..formats.usd_looks import Look, Looks, Texture
-from . import meshes
+from . import meshes, shading
 
 _SOCKETS = {
     "diffuseColor": "Base Color",
@@ -46,11 +46,8 @@ def of_object(obj: Any, notes: list[str]) -> Looks:
 
 
 def _material(look: Look, made: dict[str, Any]) -> Any:
-    material = bpy.data.materials.new(look.name)
-    if material.node_tree is None:  # before Blender 5
-        material.use_nodes = True
+    material, shader = shading.new_material(look.name)
     tree = material.node_tree
-    shader = next(node for node in tree.nodes if node.type == "BSDF_PRINCIPLED")
     for row, (name, value) in enumerate(look.inputs.items()):
         socket = shader.inputs[_SOCKETS[name]]
         if isinstance(value, Texture):
@@ -100,8 +97,7 @@ def _texture(tree: Any, name: str, texture: Texture, made: dict[str, Any], heigh
 
 
 def _mean_colour(image: Any) -> tuple[float, ...]:
-    pixels = np.empty(len(image.pixels), np.float32)
-    image.pixels.foreach_get(pixels)
+    pixels = shading.pixels(image)
     if not len(pixels) or image.channels < 3:
         return 0.8, 0.8, 0.8, 1.0
     some = pixels.reshape(-1, image.channels)[::61, :3]
@@ -170,8 +166,7 @@ def _image_file(image: Any) -> tuple[str, bytes] | None:
         return (path.name, path.read_bytes()) if path.is_file() else None
     if not len(image.pixels):
         return None
-    pixels = np.empty(len(image.pixels), np.float32)
-    image.pixels.foreach_get(pixels)
+    pixels = shading.pixels(image)
     # Saving the user's own image would change its path and its state.
     copy = bpy.data.images.new("Drapelab scratch", *image.size, alpha=True, float_buffer=image.is_float)
     try:

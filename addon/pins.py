@@ -9,7 +9,7 @@ from ..model.arrays import Bools, Floats, Ints
 from ..model.errors import InputError
 from . import meshes, stack
 
-FOLLOW = "Drapelab Follow"
+_FOLLOW = "Drapelab Follow"
 
 _HEM_SAMPLES = 12
 """Along each side of a triangle that the hem's edge may cross."""
@@ -46,7 +46,7 @@ def carried(values: Floats, sources: Ints, shares: Floats, nearest: Ints) -> Flo
 
 
 def followers(obj: Any) -> list[Any]:
-    return [modifier for modifier in obj.modifiers if modifier.name.startswith(FOLLOW)]
+    return [modifier for modifier in obj.modifiers if modifier.name.startswith(_FOLLOW)]
 
 
 def follow(obj: Any, vertices: Bools, target: Any, bone: str = "") -> None:
@@ -56,7 +56,7 @@ def follow(obj: Any, vertices: Bools, target: Any, bone: str = "") -> None:
     if bone and (target.type != "ARMATURE" or bone not in target.pose.bones):
         raise InputError(f"{target.name} has no bone {bone!r}; choose one of its bones, or none")
     unfollow(obj, vertices)
-    hook = obj.modifiers.new(FOLLOW, "HOOK")
+    hook = obj.modifiers.new(_FOLLOW, "HOOK")
     hook.object, hook.subtarget, hook.falloff_type = target, bone, "NONE"
     pose = target.matrix_world @ target.pose.bones[bone].matrix if bone else target.matrix_world
     hook.matrix_inverse = pose.inverted_safe() @ obj.matrix_world

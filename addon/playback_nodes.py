@@ -4,6 +4,8 @@ from typing import Any
 
 import bpy
 
+from . import shading
+
 STRAIN = "drapelab_strain"
 """The attribute that holds each vertex's strain, in the store and on the played mesh."""
 STRAIN_COLOUR = "Strain"
@@ -118,10 +120,7 @@ def _set_ramp(ramp: Any) -> None:
 def _strain_material() -> Any:
     material = bpy.data.materials.get((_MATERIAL, None))
     if material is None:
-        material = bpy.data.materials.new(_MATERIAL)
-        if material.node_tree is None:  # before Blender 5
-            material.use_nodes = True
+        material, shader = shading.new_material(_MATERIAL)
         tree = material.node_tree
-        shader = next(node for node in tree.nodes if node.type == "BSDF_PRINCIPLED")
         tree.links.new(_Builder(tree)("ShaderNodeAttribute", attribute_name=STRAIN_COLOUR), shader.inputs["Base Color"])
     return material

@@ -15,7 +15,7 @@ from ..formats.gif import Pixels, encode_gif
 from ..formats.usd_looks import Look, Looks
 from ..model.arrays import Floats
 from ..workers.process import Report
-from . import looks, meshes
+from . import looks, meshes, shading
 from .shots import Actor, Shot
 
 _COLOURS = {
@@ -151,8 +151,7 @@ def _aim(scene: Any, axes: Floats, subject: Floats, aspect: float) -> None:
 
 
 def _pixels(image: Any) -> Pixels:
-    values = np.empty(len(image.pixels), np.float32)
-    image.pixels.foreach_get(values)
+    values = shading.pixels(image)
     return np.asarray(255 * values.reshape(image.size[1], image.size[0], -1)[::-1, :, :3] + 0.5, np.uint8)
 
 

@@ -9,6 +9,7 @@ import bpy
 import numpy as np
 
 from ..model.arrays import Floats, Ints
+from . import meshes
 from .cloth_modifier import give_field
 
 LAST_FRAME = 1_048_574
@@ -62,10 +63,7 @@ class ScratchScene:
 
     def points(self, source: Any) -> Floats:
         """Where an object's modifiers have put its vertices."""
-        vertices = source.evaluated_get(self.scene.view_layers[0].depsgraph).data.vertices
-        values = np.empty(3 * len(vertices), np.float32)
-        vertices.foreach_get("co", values)
-        return values.reshape(-1, 3).astype(np.float64)
+        return meshes.points(source.evaluated_get(self.scene.view_layers[0].depsgraph).data)
 
     def close(self) -> None:
         bpy.data.batch_remove(self._blocks)

@@ -4,12 +4,14 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from ..lab import checks, measures, rigs, trial
-from ..model.arrays import Floats
+from ..lab import checks, fitting, measures, rigs, trial
+from ..model.arrays import Floats, Ints
 from ..model.colliders import Collider, Plane
 from ..model.engine import Engine, Simulation, drive, rolls
 from ..model.errors import InputError
+from ..model.materials import Fabric
 from ..model.scene import Scene
+from ..model.tetrahedralizer import tetrahedralize
 from ..workers.process import Report
 
 
@@ -124,3 +126,22 @@ def _record(outcome: trial.Outcome) -> dict[str, Any]:
         "warnings": outcome.warnings,
         "notes": outcome.notes,
     }
+
+
+def fill(report: Report, surfaces: list[tuple[str, Floats, Ints, float]]) -> list[tuple[Floats, Ints]]:
+    """Tetrahedra for each name, points, triangles and edge refinement."""
+    filled = []
+    for name, points, triangles, refinement in surfaces:
+        report(f"filling {name}")
+        filled.append(tetrahedralize(points, triangles, name=name, edge_refinement=refinement))
+    return filled
+
+
+def fit(report: Report, measured: fitting.Measurements, like: Fabric, device: str) -> fitting.Fit:
+    engine = EngineChoice(device=device).engine()
+
+    def run(rig: rigs.Rig, label: str) -> list[trial.Outcome]:
+        report(f"simulating {label}")
+        return trial.run(engine, rig, trial.FRAMES)
+
+    return fitting.fit(run, measured, like)

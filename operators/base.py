@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
 import bpy
@@ -174,6 +174,14 @@ def not_editable(obj: Any, *, data: bool = False) -> str | None:
     if data and obj.data is not None and (obj.data.library or obj.data.override_library):
         return f"The mesh of {obj.name} is linked from another file; make it local"
     return None
+
+
+def any_not_editable(objects: Iterable[Any], *, data: bool = False) -> str | None:
+    return next(filter(None, (not_editable(obj, data=data) for obj in objects)), None)
+
+
+def not_in_object_mode(context: Any) -> str | None:
+    return None if context.mode == "OBJECT" else "Switch to Object Mode"
 
 
 def needs_asset(context: Any, *kinds: str, data: bool = False, edit_mode: bool = True) -> str | None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..addon import properties, surroundings
-from .base import Operator, needs_asset, not_editable
+from .base import Operator, any_not_editable, needs_asset
 from .jobs import idle_in_object_mode, tell
 
 
@@ -20,8 +20,8 @@ class DRAPELAB_OT_blender_cloth(Operator):
 
     @classmethod
     def unavailable(cls, context: Any) -> str | None:
-        reasons = (not_editable(obj, data=True) for obj in _cloths(context))
-        return needs_asset(context, "CLOTH") or idle_in_object_mode(context) or next(filter(None, reasons), None)
+        reason = needs_asset(context, "CLOTH") or idle_in_object_mode(context)
+        return reason or any_not_editable(_cloths(context), data=True)
 
     def run(self, context: Any) -> None:
         from ..addon import cloth_setup
@@ -39,7 +39,7 @@ class DRAPELAB_OT_remove_blender_cloth(Operator):
     def unavailable(cls, context: Any) -> str | None:
         if not (cloths := list(filter(surroundings.has_blender_cloth, _cloths(context)))):
             return "Select a cloth that has a Cloth modifier"
-        return idle_in_object_mode(context) or next(filter(None, map(not_editable, cloths)), None)
+        return idle_in_object_mode(context) or any_not_editable(cloths)
 
     def run(self, context: Any) -> None:
         from ..addon import cloth_setup

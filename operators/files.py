@@ -10,7 +10,7 @@ from bpy.props import BoolProperty, CollectionProperty, EnumProperty, StringProp
 from ..addon import surroundings
 from ..model.errors import InputError
 from ..workers.machine import choose_usd
-from .base import Operator, guarded
+from .base import Operator, guarded, not_in_object_mode
 from .jobs import idle_in_object_mode, tell
 
 _HIDDEN = {"HIDDEN", "SKIP_SAVE"}
@@ -48,7 +48,7 @@ class DRAPELAB_OT_import_usd(Operator):
 
     @classmethod
     def unavailable(cls, context: Any) -> str | None:
-        return None if context.mode == "OBJECT" else "Switch to Object Mode"
+        return not_in_object_mode(context)
 
     @guarded
     def invoke(self, context: Any, _: Any) -> set[str]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import bpy
 
 from ..addon import activity
-from .base import Operator, guarded, show_status
+from .base import Operator, guarded, not_in_object_mode, show_status
 
 _TICK = 0.05
 """[s]"""
@@ -16,7 +16,7 @@ def idle_in_object_mode(context: Any) -> str | None:
     """Why nothing that reads or changes bakes can start now."""
     if (job := activity.current()) is not None:
         return f"{job.title} is running; press Esc to stop it"
-    return None if context.mode == "OBJECT" else "Switch to Object Mode"
+    return not_in_object_mode(context)
 
 
 def tell(operator: Any, summary: str, warnings: Iterable[str]) -> None:

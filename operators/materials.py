@@ -8,7 +8,7 @@ from bpy.props import BoolProperty, StringProperty
 from ..addon import preferences, properties
 from ..model.errors import InputError
 from ..model.materials import STANDARD_GRAVITY, Material
-from .base import Operator, Task, find_object, needs_asset, not_editable
+from .base import Operator, Task, any_not_editable, find_object, needs_asset
 
 
 def _give(obj: Any, material: Material) -> None:
@@ -94,7 +94,7 @@ class DRAPELAB_OT_copy_to_selected(Operator):
             return "Make a cloth, volume, cable or collider active"
         if not (targets := cls.targets(context)):
             return "Also select the meshes to copy to: ordinary ones, or of the same kind"
-        return next(filter(None, map(not_editable, targets)), None)
+        return any_not_editable(targets)
 
     def run(self, context: Any) -> None:
         from ..addon import authoring
@@ -134,7 +134,7 @@ class DRAPELAB_OT_fit(Task):
         return "Give the load and the strip's width" if stretched and not (given.load and given.width) else None
 
     def start(self, context: Any) -> tuple[Any, ...]:
-        from ..addon import authoring_tasks
+        from ..addon import worker_tasks
         from ..lab.fitting import Measurements
 
         obj, given = context.object, context.object.drapelab.measured
@@ -151,7 +151,7 @@ class DRAPELAB_OT_fit(Task):
             drape_coefficient=given.drape or None,
         )
         like = dataclasses.replace(obj.drapelab.cloth.material(), name="fitted")
-        return authoring_tasks.fit, measured, like, preferences.device()
+        return worker_tasks.fit, measured, like, preferences.device()
 
     def finish(self, context: Any, result: Any) -> None:
         obj = find_object(self._uid)

@@ -6,17 +6,14 @@ from bpy.props import IntProperty, StringProperty
 
 from ..addon import properties
 from ..addon.surroundings import WITH_SURFACE
-from .base import Operator, Task, find_object, needs_asset, not_editable
-
-
-def _not_in_object_mode(context: Any) -> str | None:
-    return None if context.mode == "OBJECT" else "Switch to Object Mode"
+from ..model.errors import InputError
+from .base import Operator, Task, any_not_editable, find_object, needs_asset, not_in_object_mode
 
 
 def _cannot_add(context: Any) -> str | None:
     if context.collection.library or context.collection.override_library:
         return "The active collection is linked from another file; choose another"
-    return _not_in_object_mode(context)
+    return not_in_object_mode(context)
 
 
 def _chosen(context: Any, *types: str) -> list[Any]:
@@ -27,7 +24,7 @@ def _chosen(context: Any, *types: str) -> list[Any]:
 def _cannot_make(context: Any, types: tuple[str, ...], wanted: str, *, data: bool = False) -> str | None:
     if not (objects := _chosen(context, *types)):
         return f"Select {wanted}"
-    return _not_in_object_mode(context) or next(filter(None, (not_editable(obj, data=data) for obj in objects)), None)
+    return not_in_object_mode(context) or any_not_editable(objects, data=data)
 
 
 def _item_names(_operator: Any, _context: Any, _text: str) -> list[str]:
@@ -127,7 +124,7 @@ class _Filling(Task):
         raise NotImplementedError
 
     def start(self, context: Any) -> tuple[Any, ...]:
-        from ..addon import assets, authoring_tasks, meshes, stack
+        from ..addon import assets, meshes, stack, worker_tasks
         from ..model.tetrahedralizer import require_solid
 
         self._sources, surfaces = [], []
@@ -140,7 +137,7 @@ class _Filling(Task):
             require_solid(points, triangles, name=obj.name)
             self._sources.append((obj.session_uid, found, matrix))
             surfaces.append((obj.name, points, triangles, obj.drapelab.edge_refinement))
-        return authoring_tasks.fill, surfaces
+        return worker_tasks.fill, surfaces
 
     def finish(self, context: Any, result: Any) -> None:
         from ..addon import assets, authoring, cages, playback
@@ -241,7 +238,7 @@ class DRAPELAB_OT_remove(Operator):
     def unavailable(cls, context: Any) -> str | None:
         if not (objects := cls.objects(context)):
             return "Select a cloth, volume, cable or collider"
-        return _not_in_object_mode(context) or next(filter(None, map(not_editable, objects)), None)
+        return not_in_object_mode(context) or any_not_editable(objects)
 
     def run(self, context: Any) -> None:
         from ..addon import authoring
@@ -261,7 +258,6 @@ class DRAPELAB_OT_add_plug(Operator):
 
     def run(self, context: Any) -> None:
         from ..addon import cables, stack
-        from ..model.errors import InputError
 
         obj = context.object
         found = stack.read(obj, context.evaluated_depsgraph_get())

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..addon import riders
-from .base import Operator, needs_asset, not_editable
+from .base import Operator, any_not_editable, needs_asset
 from .jobs import idle_in_object_mode, tell
 
 
@@ -31,7 +31,7 @@ class DRAPELAB_OT_bind_riders(Operator):
     def unavailable(cls, context: Any) -> str | None:
         if needs_asset(context, "CLOTH") or not (meshes := _candidates(context)):
             return "Select the detailed mesh, then Shift-click the cloth"
-        return idle_in_object_mode(context) or next(filter(None, map(not_editable, meshes)), None)
+        return idle_in_object_mode(context) or any_not_editable(meshes)
 
     def run(self, context: Any) -> None:
         meshes = _candidates(context)
@@ -49,7 +49,7 @@ class DRAPELAB_OT_release_riders(Operator):
     def unavailable(cls, context: Any) -> str | None:
         if not (riding := _riding(context)):
             return "Select a mesh that rides on a cloth, or that cloth"
-        return next(filter(None, map(not_editable, riding)), None)
+        return any_not_editable(riding)
 
     def run(self, context: Any) -> None:
         for obj in _riding(context):

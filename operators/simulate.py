@@ -6,7 +6,7 @@ from bpy.props import BoolProperty
 
 from ..addon import activity, playback, surroundings
 from ..model.errors import InputError
-from .base import Operator, not_editable
+from .base import Operator, any_not_editable, not_editable
 from .jobs import JobOperator, idle_in_object_mode
 
 
@@ -69,7 +69,7 @@ class _OnBakes(Operator):
     def unavailable(cls, context: Any) -> str | None:
         if not (objects := _baked(context)):
             return "Select an object that has been simulated or settled"
-        return idle_in_object_mode(context) or next(filter(None, map(not_editable, objects)), None)
+        return idle_in_object_mode(context) or any_not_editable(objects)
 
 
 class DRAPELAB_OT_clear(_OnBakes):

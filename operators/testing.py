@@ -5,7 +5,7 @@ from typing import Any
 from bpy.props import BoolProperty, EnumProperty
 
 from ..addon import activity, properties, results, run_properties, surroundings
-from .base import Operator, not_editable
+from .base import Operator, any_not_editable, not_editable
 from .jobs import JobOperator, idle_in_object_mode
 
 
@@ -31,7 +31,7 @@ class DRAPELAB_OT_test(JobOperator):
     def unavailable(cls, context: Any) -> str | None:
         if not (objects := _chosen(context)):
             return "Select a cloth, a volume or a cable"
-        return idle_in_object_mode(context) or next(filter(None, map(not_editable, objects)), None)
+        return idle_in_object_mode(context) or any_not_editable(objects)
 
     def job(self, context: Any) -> activity.Job:
         from ..addon.testing import Testing
@@ -74,7 +74,7 @@ class DRAPELAB_OT_bring_in(Operator):
     def unavailable(cls, context: Any) -> str | None:
         if not (objects := list(filter(results.has_shape, _chosen(context)))):
             return "Select an asset that has been tested"
-        return idle_in_object_mode(context) or next(filter(None, map(not_editable, objects)), None)
+        return idle_in_object_mode(context) or any_not_editable(objects)
 
     def run(self, context: Any) -> None:
         from ..addon.testing import bring_in
