@@ -25,10 +25,11 @@ from .usd_author import write_assets
 from .usd_bodies import group_of
 from .usd_define import define_collider
 from .usd_looks import Looks, write_looks
-from .usd_read import Piece, read_usd
+from .usd_piece import Piece
+from .usd_read import read_usd
 from .usd_scene import read_scene
 from .usd_scenery import Scenery, define_scenery
-from .usd_stage import Units, all_prims, quietly, schemas, unused_path
+from .usd_stage import Units, all_prims, editable, quietly, schemas, unused_path
 from .usd_write import Draped, write_draped
 
 SAME_GRAVITY = 0.02
@@ -221,11 +222,11 @@ def _edit_source(file: Path, pieces: list[Piece], members: Mapping[str, Member],
             continue
         if member.restyled:
             shown = [rider.prim_path for rider in piece.riders if piece.kind == "volume"] or [piece.prim_path]
-            prims = [usd_graft.editable(stage, Sdf.Path(path)) for path in shown]
+            prims = [editable(stage, path) for path in shown]
             _restyle([part for prim in prims for part in Usd.PrimRange(prim)], member.looks, file)
         for name in ("pin", "hem"):
             if not _alike(weights := getattr(member.asset, name, None), getattr(piece.asset, name, None)):
-                _set_weights(usd_graft.editable(stage, Sdf.Path(piece.prim_path)), piece, name, weights)
+                _set_weights(editable(stage, piece.prim_path), piece, name, weights)
     for path in gone:
         if Sdf.Path.IsValidPathString(path):
             usd_graft.remove(stage, Sdf.Path(path))
@@ -251,7 +252,7 @@ def _set_weights(prim: Usd.Prim, piece: Piece, name: str, weights: Floats | None
                 and link.second.type == "xform"
                 and str(link.second.path) not in piece.plug_bodies
             ):
-                usd_graft.editable(stage, link.prim.GetPath()).SetActive(False)
+                editable(stage, link.prim.GetPath()).SetActive(False)
 
 
 def _room(stage: Usd.Stage) -> Sdf.Path:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from pxr import Gf, Sdf, Tf, Usd, UsdGeom
 
-from .usd_stage import Units, all_prims, open_stage
+from .usd_stage import Units, all_prims, editable, open_stage
 
 _READ_BY_US = ("xformOp", "physics:", "omniphysics:", "physx", "newton:", "drapelab:", "filaire:", "material:")
 """Namespaces whose old values would contradict an asset that was written anew."""
@@ -50,7 +50,7 @@ def remove(stage: Usd.Stage, path: Sdf.Path) -> None:
     named = [
         prim.GetPath()
         for prim in all_prims(stage)
-        if prim.GetTypeName().endswith("Attachment") and names_part_of(prim, path)
+        if prim.GetTypeName().endswith("Attachment") and _names_part_of(prim, path)
     ]
     for each in (path, *named):
         if editable(stage, each):
@@ -59,15 +59,8 @@ def remove(stage: Usd.Stage, path: Sdf.Path) -> None:
             prim.SetActive(False)
 
 
-def names_part_of(prim: Usd.Prim, path: Sdf.Path) -> bool:
+def _names_part_of(prim: Usd.Prim, path: Sdf.Path) -> bool:
     return any(target.HasPrefix(path) for link in prim.GetRelationships() for target in link.GetTargets())
-
-
-def editable(stage: Usd.Stage, path: Sdf.Path) -> Usd.Prim:
-    for prefix in path.GetParentPath().GetPrefixes():
-        if (prim := stage.GetPrimAtPath(prefix)) and prim.IsInstance():
-            prim.SetInstanceable(False)
-    return stage.GetPrimAtPath(path)
 
 
 def carry_over(old: Usd.Prim, new: Usd.Prim) -> list[str]:

@@ -14,7 +14,7 @@ from ..model.arrays import Ints
 from ..model.atomic import write_bytes
 
 _Types = Sdf.ValueTypeNames
-INPUTS = {
+_INPUTS = {
     "diffuseColor": _Types.Color3f,
     "emissiveColor": _Types.Color3f,
     "roughness": _Types.Float,
@@ -44,7 +44,7 @@ class Texture:
 class Look:
     name: str
     inputs: Mapping[str, Texture | tuple[float, ...]]
-    """By their names in `INPUTS`. Colours are linear."""
+    """By their names in `_INPUTS`. Colours are linear."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +120,7 @@ def _read(prim: Usd.Prim, notes: list[str]) -> Look | None:
         inputs["diffuseColor"] = tuple(np.mean(shown, axis=0).tolist())
     if not surface or surface.GetShaderId() != "UsdPreviewSurface":
         return Look(name=prim.GetName(), inputs=inputs) if inputs else None
-    for name, kind in INPUTS.items():
+    for name, kind in _INPUTS.items():
         if not (origin := _origin(surface, name)):
             continue
         if UsdShade.Output.IsOutput(origin):
@@ -185,7 +185,7 @@ def _write(stage: Usd.Stage, path: Sdf.Path, look: Look, folder: Path) -> UsdSha
     surface = shader("Surface", "UsdPreviewSurface")
     material.CreateSurfaceOutput().ConnectToSource(surface.CreateOutput("surface", _Types.Token))
     for name, value in look.inputs.items():
-        socket = surface.CreateInput(name, INPUTS[name])
+        socket = surface.CreateInput(name, _INPUTS[name])
         if not isinstance(value, Texture):
             socket.Set(value[0] if len(value) == 1 else Gf.Vec3f(*value))
             continue
@@ -212,6 +212,6 @@ def _write(stage: Usd.Stage, path: Sdf.Path, look: Look, folder: Path) -> UsdSha
         if name == "normal":
             image.CreateInput("scale", _Types.Float4).Set(Gf.Vec4f(2, 2, 2, 1))
             image.CreateInput("bias", _Types.Float4).Set(Gf.Vec4f(-1, -1, -1, 0))
-        channel = "rgb" if INPUTS[name] != _Types.Float else "r" if value.channel == "rgb" else value.channel
+        channel = "rgb" if _INPUTS[name] != _Types.Float else "r" if value.channel == "rgb" else value.channel
         socket.ConnectToSource(image.CreateOutput(channel, _Types.Float3 if channel == "rgb" else _Types.Float))
     return material

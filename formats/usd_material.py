@@ -27,17 +27,10 @@ _DIRECTIONAL = {
 }
 _BLENDER = "maillage:blender:"
 _NAME = "drapelab:material"
-_OTHERS: tuple[str, ...] = (
-    "fabric",
-    "material",
-    "kind",
-    "collides",
-    "pinStiffness",
-    "pinTargets",
-    "edgeRefinement",
-    "simulationMesh",
+_OTHERS = (
+    *("fabric", "material", "kind", "collides", "pinStiffness", "pinTargets", "edgeRefinement", "simulationMesh"),
+    *("roll", "twist", "torques", "welds", "weldSeams"),
 )
-_OTHERS += ("roll", "twist", "torques", "welds", "weldSeams")
 """What else follows `drapelab:` on an asset."""
 _CABLE_MODES = (
     (("stretch_stiffness", "axial_rigidity"), ("shear_stiffness",)),

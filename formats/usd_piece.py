@@ -48,6 +48,12 @@ class Piece:
     """The matrix that takes the file's rest points to the asset's."""
 
     @property
+    def prim_paths(self) -> set[str]:
+        """Of all that is posed with it."""
+        own = self.prim_path, self.geometry_path, *self.plug_bodies, *(rider.prim_path for rider in self.riders)
+        return {path for path in own if path}
+
+    @property
     def stored(self) -> tuple[Ints, Ints]:
         """All the vertices of the geometry that are simulated, and the asset's vertex for each."""
         assert self.vertices is not None

@@ -1,7 +1,7 @@
 """Giving the prims of a piece the shape of a posed asset."""
 
 import numpy as np
-from pxr import Sdf, Usd, UsdGeom, UsdUtils
+from pxr import Sdf, Usd, UsdGeom
 
 from ..model import geometry
 from ..model.arrays import Floats
@@ -16,7 +16,7 @@ from .usd_filaire import CURVE, is_filaire, pose_filaire
 from .usd_mesh import MeshData
 from .usd_piece import Piece
 from .usd_shape import REST, far_centre, place, reshape, set_vectors
-from .usd_stage import Units, authored, unused_path
+from .usd_stage import Units, authored, editable, unused_path
 from .usd_visuals import follow
 from .usd_volume import store_tetrahedra
 
@@ -64,9 +64,8 @@ def _editable(stage: Usd.Stage, path: str, notes: list[str]) -> Usd.Prim:
     if not prim:
         raise InputError("its file has changed since it was read; test it again")
     if prim.IsInstanceProxy():
-        prim = UsdUtils.UninstancePrimAtPath(stage, prim.GetPath())
         notes.append("its instancing was removed, so that it can have points of its own")
-    return prim
+    return editable(stage, path)
 
 
 def _require_points(prim: Usd.Prim, count: int, units: Units) -> None:

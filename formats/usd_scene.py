@@ -35,9 +35,7 @@ def read_scene(document: Document, pieces: Sequence[Piece] | None = None) -> tup
         assets = tuple(_driven(stage.GetPrimAtPath(piece.prim_path), piece, links, units) for piece in chosen)
         own = {piece.prim_path for piece in document.pieces if piece.kind == "cable"}
         own |= {path for piece in document.pieces for path in piece.plug_bodies}
-        soft = {
-            path for p in document.pieces for path in (p.prim_path, p.geometry_path, *(r.prim_path for r in p.riders))
-        }
+        soft = {path for piece in document.pieces for path in piece.prim_paths}
         rigid = [prim for prim in prims if str(prim.GetPath()) not in soft and not _is_part(prim, own, units)]
         scene = Scene(
             assets=assets,

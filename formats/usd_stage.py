@@ -181,6 +181,12 @@ def unused_path(parent: Usd.Prim, name: str) -> Sdf.Path:
     return parent.GetPath().AppendChild(name)
 
 
+def editable(stage: Usd.Stage, path: str | Sdf.Path) -> Usd.Prim:
+    """The prim, freed of any instancing above it, so that it can take opinions of its own."""
+    prim = stage.GetPrimAtPath(path)
+    return UsdUtils.UninstancePrimAtPath(stage, prim.GetPath()) if prim and prim.IsInstanceProxy() else prim
+
+
 def schemas(prim: Usd.Prim) -> set[str]:
     """The API schemas applied to a prim. `GetAppliedSchemas` leaves out those that this USD build does not know."""
     return set(prim.GetPrimTypeInfo().GetAppliedAPISchemas())

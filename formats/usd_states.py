@@ -108,8 +108,7 @@ def read_states(path: Path, piece: Piece) -> tuple[int, Iterator[tuple[Floats, F
 
 def _holders(stage: Usd.Stage, piece: Piece, others: Sequence[Piece]) -> list[Sdf.Path]:
     """The one prim above all of a piece's parts. If that is above another piece too, the topmost parts themselves."""
-    names = piece.prim_path, piece.geometry_path, *piece.plug_bodies, *(rider.prim_path for rider in piece.riders)
-    own = {Sdf.Path(name) for name in names if name}
+    own = {Sdf.Path(path) for path in piece.prim_paths}
     top = group_of(stage.GetPrimAtPath(piece.prim_path)).GetPath() if piece.kind == "cable" else min(own)
     for path in own:
         top = top.GetCommonPrefix(path)

@@ -11,7 +11,7 @@ from pxr import Gf, Sdf, Usd, UsdGeom
 
 from ..model.colliders import Collider, Plane
 from ..model.errors import InputError
-from .packs import USD_SUFFIXES
+from .packs import MESH_SUFFIXES, USD_SUFFIXES
 from .usd_bodies import KIND
 from .usd_colliders import read_colliders
 from .usd_define import define_collider
@@ -31,7 +31,7 @@ from .usd_stage import (
     unused_path,
 )
 
-CARRIES = "drapelab:carries"
+_CARRIES = "drapelab:carries"
 """On a group of colliders that a rig left in a file: the pieces that rest on it."""
 
 
@@ -56,8 +56,8 @@ def read_support(path: Path, *, units: str | None = None, up: str | None = None)
     else:
         from . import mesh_files
 
-        if path.suffix.lower() not in mesh_files.SUFFIXES:
-            kinds = ", ".join((*USD_SUFFIXES, *mesh_files.SUFFIXES))
+        if path.suffix.lower() not in MESH_SUFFIXES:
+            kinds = ", ".join((*USD_SUFFIXES, *MESH_SUFFIXES))
             raise InputError(f"{path}: cannot drape onto this; give --onto a file that ends in one of {kinds}")
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             notes += mesh_files.to_usd(path, usd := Path(folder) / "support.usdc", units=units, up=up)
@@ -137,7 +137,7 @@ def write_supports(stage: Usd.Stage, supports: Mapping[str, Sequence[Collider]],
         group = UsdGeom.Xform.Define(stage, unused_path(home, title))
         if not np.array_equal(local, np.eye(4)):
             group.AddTransformOp().Set(Gf.Matrix4d(local.T.tolist()))
-        group.GetPrim().CreateRelationship(CARRIES).SetTargets(carried)
+        group.GetPrim().CreateRelationship(_CARRIES).SetTargets(carried)
         for collider in colliders:
             prim = define_collider(stage, unused_path(group.GetPrim(), collider.name.rpartition("/")[2]), collider)
             if isinstance(collider.shape, Plane):
@@ -151,11 +151,11 @@ def _title(prim_path: str) -> str:
 
 
 def _remove_earlier(stage: Usd.Stage, pieces: set[Sdf.Path]) -> None:
-    for group in [prim for prim in stage.Traverse() if prim.HasRelationship(CARRIES)]:
-        path, carried = group.GetPath(), targets(group, CARRIES)
+    for group in [prim for prim in stage.Traverse() if prim.HasRelationship(_CARRIES)]:
+        path, carried = group.GetPath(), targets(group, _CARRIES)
         others = [each for each in carried if each not in pieces]
         if others:
-            group.GetRelationship(CARRIES).SetTargets(others)
+            group.GetRelationship(_CARRIES).SetTargets(others)
             continue
         stage.RemovePrim(path)
         if group := stage.GetPrimAtPath(path):

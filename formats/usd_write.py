@@ -113,8 +113,7 @@ def write_draped(document: Document, draped: Sequence[Draped], path: str | Path)
 
 
 def _prims_of(pieces: Sequence[Piece]) -> set[Sdf.Path]:
-    paths = [(p.prim_path, p.geometry_path, *p.plug_bodies, *(rider.prim_path for rider in p.riders)) for p in pieces]
-    return {Sdf.Path(path) for own in paths for path in own if path}
+    return {Sdf.Path(path) for piece in pieces for path in piece.prim_paths}
 
 
 def _write_states(path: Path, banks: Sequence[Draped]) -> list[str]:

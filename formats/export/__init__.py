@@ -12,19 +12,19 @@ from ...model.materials import Material
 if TYPE_CHECKING:
     from .source import Exported
 
-TARGETS = ("newton", "isaaclab", "omniphysics", "mujoco")
-"""Each is a module here with `write(source, out)`. Importing this package does not load USD."""
+_TARGETS = ("newton", "isaaclab", "omniphysics", "mujoco")
+"""Each is a module here with `write(source)`. Importing this package does not load USD."""
 
 
 def targets_of(names: str | Iterable[str]) -> tuple[str, ...]:
     """The engines of a list, or of a text such as `newton,mujoco`, `all` or `none`."""
     words = [word.strip().lower() for word in (names.split(",") if isinstance(names, str) else names)]
     chosen = [
-        target for word in words if word not in ("", "none") for target in (TARGETS if word == "all" else (word,))
+        target for word in words if word not in ("", "none") for target in (_TARGETS if word == "all" else (word,))
     ]
     for target in chosen:
-        if target not in TARGETS:
-            raise InputError(f"cannot export to {target!r}; {nearest_hint(target, TARGETS)}")
+        if target not in _TARGETS:
+            raise InputError(f"cannot export to {target!r}; {nearest_hint(target, _TARGETS)}")
     return tuple(dict.fromkeys(chosen))
 
 
@@ -37,10 +37,10 @@ def export(
     """
     from .source import Exported, prepare
 
-    chosen, out = targets_of(targets), Path(out)
-    given, exported = prepare(Path(source), out, material)
+    chosen = targets_of(targets)
+    given, exported = prepare(Path(source), Path(out), material)
     for target in chosen:
-        written = importlib.import_module(f".{target}", __name__).write(given, out)
+        written = importlib.import_module(f".{target}", __name__).write(given)
         exported += Exported(written.files, tuple(f"{target}: {note}" for note in written.notes), written.errors)
     if usdz:
         from .usdz import package

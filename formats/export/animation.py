@@ -13,9 +13,9 @@ from ...model.errors import InputError
 from .. import usd_visuals
 from ..usd_read import read_usd
 from ..usd_shape import vectors
-from ..usd_stage import Units, authored, lineage, open_stage
+from ..usd_stage import Units, authored, editable, lineage, open_stage
 from ..usd_write import check_output
-from .layers import editable, layer_over
+from .layers import layer_over
 
 
 def write(path: Path, points: Mapping[str, Floats], fps: float, main: Path) -> Path:

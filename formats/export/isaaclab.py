@@ -20,12 +20,12 @@ from ...model.colliders import Plane
 from ...model.errors import InputError
 from ...model.scene import Asset
 from ..states import segment_poses, write_rows
-from ..usd_author import define_asset, write_colliders
-from ..usd_read import Piece
-from ..usd_stage import FORMAT_VERSION, open_stage, quietly
+from ..usd_author import write_colliders
+from ..usd_define import define_asset
+from ..usd_piece import Piece
+from ..usd_stage import FORMAT_VERSION, open_stage, quietly, unused_path
 from ..usd_states import read_states
 from . import newton_prims, newton_tuning
-from .layers import unused_path
 from .newton import losses, plain, write_script
 from .source import Exported, Source
 
@@ -33,7 +33,7 @@ _EXACT = "exact"
 """The variant that has the material as it is, whatever the solver makes of it."""
 
 
-def write(source: Source, out: Path) -> Exported:
+def write(source: Source) -> Exported:
     scene, folder, files = source.scene, f"{source.stem}_isaaclab", []
     profiles, notes = newton_tuning.profiles(scene.assets), newton_tuning.remarks(scene.assets)
     entries: dict[str, dict[str, Any]] = {}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pxr import Sdf, Usd, UsdUtils
+from pxr import Sdf, Usd
 
 from ...model.atomic import replacing
 from ...model.errors import InputError
@@ -43,18 +43,3 @@ def layer_over(main: Path, path: Path) -> Iterator[Usd.Stage]:
         yield Usd.Stage.Open(layer)
         if not layer.Export(str(scratch)):
             raise InputError(f"{path}: cannot be written; check the free space")
-
-
-def editable(stage: Usd.Stage, prim_path: str) -> Usd.Prim:
-    """A prim that can take opinions of its own, which one inside an instance cannot."""
-    prim = stage.GetPrimAtPath(prim_path)
-    return UsdUtils.UninstancePrimAtPath(stage, prim.GetPath()) if prim.IsInstanceProxy() else prim
-
-
-def unused_path(parent: Usd.Prim, name: str) -> Sdf.Path:
-    """A path for a new child, numbered if the name is taken."""
-    candidate, number = name, 1
-    while parent.GetChild(candidate):
-        number += 1
-        candidate = f"{name}_{number}"
-    return parent.GetPath().AppendChild(candidate)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -16,8 +15,8 @@ from ...model.scene import DRAG_COEFFICIENT, Asset, Scene
 from ...model.volume import Volume
 from ..usd_stage import FORMAT_VERSION
 from . import shell
-from .looks import Look, looks_of
 from .mujoco_colliders import add_collider, is_surface
+from .mujoco_looks import Look, looks_of
 from .mujoco_rods import add_rods
 from .mujoco_springs import add_attachments, stiffen_cable_clamps, stiffen_cloth_clamps
 from .mujoco_vertices import Vertices, add_vertices
@@ -42,7 +41,7 @@ class Model:
     notes: tuple[str, ...]
 
 
-def write(source: Source, out: Path) -> Exported:
+def write(source: Source) -> Exported:
     path, scene = source.output(f"{source.stem}.xml"), source.scene
     built = model(scene, source.stem, looks_of(source))
     write_text(path, built.xml)

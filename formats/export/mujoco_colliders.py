@@ -67,7 +67,7 @@ def add_collider(draft: Draft, collider: Collider, friction: float) -> str:
     return label
 
 
-def _add_surface(draft: Draft, label: str, mesh: TriangleMesh, contact: dict, **vertices: object) -> None:
+def _add_surface(draft: Draft, label: str, mesh: TriangleMesh, contact: dict[str, object], **vertices: object) -> None:
     form = {"dim": 2, "radius": _SKIN, "element": mesh.triangles, "flatskin": "true", "rgba": _GREY}
     flex = add(draft.sections["deformable"], "flex", name=label, **form, **vertices)
     # It meets assets of every type, and no other such surface.

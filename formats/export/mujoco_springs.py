@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ...model import geometry
 from ...model.arrays import Floats
 from ...model.cable import Cable
 from ...model.cloth import Cloth
-from ...model.scene import Attachment, Scene, Sites
+from ...model.scene import Attachment, Scene
+from ..usd_cable import turns
+from .attachments import with_welds
 from .mujoco_vertices import AXES, Vertices, rigid_stiffness
 from .mujoco_xml import Draft, add
 
@@ -21,15 +22,9 @@ _Terms = Iterable[tuple[Vertices, int, float]]
 
 def add_attachments(draft: Draft, scene: Scene, vertices: Sequence[Vertices], flexes: Sequence[list[Element]]) -> None:
     """Those of the scene, and the welds within each cable."""
-    welds = [
-        Attachment(
-            first=Sites(asset=k, vertices=cable.welds[:, :1]), second=Sites(asset=k, vertices=cable.welds[:, 1:])
-        )
-        for k, cable in enumerate(scene.assets)
-        if isinstance(cable, Cable) and cable.welds is not None and len(cable.welds)
-    ]
-    _part_joined(draft, scene, (*scene.attachments, *welds), flexes)
-    for attachment in (*scene.attachments, *welds):
+    attachments = with_welds(scene)
+    _part_joined(draft, scene, attachments, flexes)
+    for attachment in attachments:
         sides = (attachment.first, attachment.second)
         assets = [scene.assets[side.asset] for side in sides]
         stiffness = min(attachment.stiffness, max(map(rigid_stiffness, assets)))
@@ -70,14 +65,14 @@ def _part_joined(
 def stiffen_cable_clamps(draft: Draft, cable: Cable, vertices: Vertices) -> None:
     """MuJoCo spreads the bend at a clamp into the held segment, as if the cable were half a segment longer."""
     clamps, lengths = cable.clamps, cable.rest_lengths
-    turns = Rotation.from_quat(cable.frames()) * Rotation.from_quat(cable.rest_frames()).inv()
+    turned = turns(cable)
     for before, after in cable.joints[clamps[cable.joints].sum(axis=1) == 1]:
         held, free = (before, after) if clamps[before] else (after, before)
         chain = np.array([*cable.edges[before], cable.edges[after, 1]])[:: 1 if clamps[before] else -1]
         ratio = lengths[free] / lengths[held]
         weights = np.array([ratio, -1 - ratio, 1])
         lacking = 2 * cable.material.rigidities[2] * (1 / lengths[free] - 1 / (lengths[free] + lengths[held]))
-        stiffness, offset = lacking / lengths[free] ** 2, turns[held].apply(weights @ cable.rest_points[chain])
+        stiffness, offset = lacking / lengths[free] ** 2, turned[held].apply(weights @ cable.rest_points[chain])
         terms = zip([vertices] * 3, chain, weights, strict=True)
         _add_spring(draft, terms, offset, stiffness, cable.material.damping * stiffness)
 

@@ -12,9 +12,10 @@ import numpy as np
 from ...model.atomic import write_text
 from ...model.cable import Cable, Plug
 from ...model.cloth import Cloth
-from ...model.scene import DRAG_COEFFICIENT, Asset, Attachment, Scene, Sites
+from ...model.scene import DRAG_COEFFICIENT, Asset, Attachment, Scene
 from ..usd_stage import FORMAT_VERSION
 from . import newton_tuning
+from .attachments import nearest_vertices, with_welds
 from .layers import layer_over
 from .newton_layer import Layer, author
 from .newton_prims import end_segment
@@ -32,7 +33,7 @@ class Written:
     layer: Layer
 
 
-def write(source: Source, out: Path) -> Exported:
+def write(source: Source) -> Exported:
     return write_files(source).exported
 
 
@@ -60,7 +61,7 @@ def _settings(scene: Scene, layer: Layer, name: str) -> dict[str, Any]:
         "gap": _GAP,
         "drag_coefficient": DRAG_COEFFICIENT,
         "cables": {path: _cable(asset) for path, asset in members if isinstance(asset, Cable)},
-        "ties": [tie for attachment in _attachments(scene) for tie in _ties(attachment, scene, layer.paths)],
+        "ties": [tie for attachment in with_welds(scene) for tie in _ties(attachment, scene, layer.paths)],
         "profiles": {
             profile.name: {
                 "solver": plain(newton_tuning.solver_values(scene.assets, profile)),
@@ -108,25 +109,16 @@ def _plug(cable: Cable, plug: Plug) -> dict[str, Any]:
     }
 
 
-def _attachments(scene: Scene) -> Iterator[Attachment]:
-    yield from scene.attachments
-    for index, asset in enumerate(scene.assets):
-        if isinstance(asset, Cable) and asset.welds is not None and len(asset.welds):
-            first, second = (Sites(asset=index, vertices=asset.welds[:, [side]]) for side in (0, 1))
-            yield Attachment(first=first, second=second)
-
-
 def _ties(attachment: Attachment, scene: Scene, paths: list[str]) -> Iterator[dict[str, Any]]:
     sides = sorted((attachment.first, attachment.second), key=lambda sites: scene.assets[sites.asset].kind == "cable")
     cables = [cable for side in sides if isinstance(cable := scene.assets[side.asset], Cable)]
     welded = len(cables) == 2 and np.isinf(attachment.stiffness) and all(s.vertices.shape[1] == 1 for s in sides)
     # A weld bends as the halves of the two segments that meet in it.
     bend = 2 / sum(c.edge_length / (c.material.rigidities[2] or 1e-30) for c in cables) if welded else 0.0
-    for row in range(len(attachment.first.vertices)):
+    for vertices in zip(*(nearest_vertices(side).tolist() for side in sides), strict=True):
         sites: list[tuple[Any, ...]] = []
-        for side in sides:
+        for side, vertex in zip(sides, vertices, strict=True):
             asset = scene.assets[side.asset]
-            vertex = int(side.vertices[row, 0 if side.weights is None else side.weights[row].argmax()])
             if isinstance(asset, Cable):
                 segment, end = end_segment(asset, vertex)
                 sites.append((paths[side.asset], segment, end * float(asset.rest_lengths[segment]) / 2))

@@ -10,11 +10,10 @@ from ...model.arrays import Floats
 from ...model.cable import Cable
 from ...model.cloth import Cloth
 from ...model.scene import Asset, Scene
-from ..usd_read import Piece
+from ..usd_piece import Piece
 from ..usd_shape import set_points, vectors
-from ..usd_stage import Units, all_prims, keys, lineage, schemas, set_value, transform_attributes
+from ..usd_stage import Units, all_prims, editable, keys, lineage, schemas, set_value, transform_attributes, unused_path
 from . import newton_prims
-from .layers import editable, unused_path
 from .newton_tuning import hinge_stiffness
 from .source import Source
 from .triangles import set_integers, simulated_mesh
@@ -69,7 +68,7 @@ def _hold_still(prim: Usd.Prim) -> None:
     start = prim.GetStage().GetStartTimeCode()
     for attribute in transform_attributes(prim):
         if keys(attribute):
-            holder = editable(prim.GetStage(), str(attribute.GetPrimPath()))
+            holder = editable(prim.GetStage(), attribute.GetPrimPath())
             set_value(holder, attribute.GetName(), attribute.GetTypeName(), attribute.Get(start))
 
 
@@ -81,7 +80,7 @@ def _to_si(stage: Usd.Stage, notes: list[str]) -> None:
             placed = UsdGeom.Xformable(prim)
             above = any(link.IsA(UsdGeom.Xformable) for link in lineage(prim.GetParent()))
             if placed and (placed.GetResetXformStack() or not above):
-                placed = UsdGeom.Xformable(editable(stage, str(prim.GetPath())))
+                placed = UsdGeom.Xformable(editable(stage, prim.GetPath()))
                 ops, reset = placed.GetOrderedXformOps(), placed.GetResetXformStack()
                 op = placed.AddTransformOp(opSuffix="newtonMetres")
                 op.Set(Gf.Matrix4d(*units.to_si.T.ravel()))
@@ -105,7 +104,7 @@ def _gravity(stage: Usd.Stage, scene: Scene) -> None:
     if found is None:
         physics = UsdPhysics.Scene.Define(stage, unused_path(_home(stage), "PhysicsScene"))
     else:
-        physics = UsdPhysics.Scene(editable(stage, str(found.GetPath())))
+        physics = UsdPhysics.Scene(editable(stage, found.GetPath()))
     magnitude = float(np.linalg.norm(scene.gravity))
     physics.CreateGravityDirectionAttr(Gf.Vec3f(*np.divide(scene.gravity, magnitude)) if magnitude else (0, 0, -1))
     physics.CreateGravityMagnitudeAttr(magnitude)

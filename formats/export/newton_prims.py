@@ -11,14 +11,13 @@ from ...model.cable import Cable
 from ...model.cloth import Cloth
 from ...model.scene import Asset
 from ...model.volume import Volume
+from ..usd_bodies import FAMILIES
 from ..usd_shape import vectors
-from ..usd_stage import set_value
-from .layers import unused_path
+from ..usd_stage import set_value, unused_path
 from .newton_tuning import Tuning, material_values
 from .triangles import set_integers
 
 _Types = Sdf.ValueTypeNames
-_FAMILY = {"cloth": "Surface", "volume": "Volume", "cable": "Curves"}
 
 
 def floats(values: Floats) -> Vt.FloatArray:
@@ -32,7 +31,7 @@ def set_floats(prim: Usd.Prim, values: Mapping[str, float]) -> None:
 
 def simulate(prim: Usd.Prim, body: Usd.Prim, asset: Asset) -> Usd.Prim:
     """Make a prim the simulated geometry of a body. Returns its new physics material, which has no stiffness yet."""
-    family = _FAMILY[asset.kind]
+    family = FAMILIES[asset.kind]
     body.AddAppliedSchema("PhysicsDeformableBodyAPI")
     prim.AddAppliedSchema(f"Physics{family}DeformableSimAPI")
     UsdPhysics.CollisionAPI.Apply(prim).CreateCollisionEnabledAttr(not isinstance(asset, Cable) or asset.collides)
@@ -51,7 +50,7 @@ def simulate(prim: Usd.Prim, body: Usd.Prim, asset: Asset) -> Usd.Prim:
         _set_elements(prim, "thicknesses", np.array([asset.material.thickness]), "constant")
     if isinstance(asset, Cable):
         material.GetPrim().AddAppliedSchema("NewtonCurvesDeformableMaterialAPI")
-        _set_elements(prim, "masses", segment_masses(asset), "segment")
+        _set_elements(prim, "masses", _segment_masses(asset), "segment")
         _let_neighbours_overlap(prim, body, asset)
     return material.GetPrim()
 
@@ -95,7 +94,7 @@ def end_segment(cable: Cable, vertex: int) -> tuple[int, int]:
     return int(segment), 2 * int(end) - 1
 
 
-def segment_masses(cable: Cable) -> Floats:
+def _segment_masses(cable: Cable) -> Floats:
     """A plug counts with the segment that carries it."""
     masses = cable.material.linear_density * cable.rest_lengths
     for plug in cable.plugs:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -11,12 +10,13 @@ from pxr import Sdf, Tf, Usd, UsdGeom, UsdPhysics
 from ...model.arrays import Ints
 from ...model.cable import Cable
 from ...model.cloth import Cloth
-from ...model.scene import Asset, Attachment, Scene, Sites
+from ...model.scene import Asset, Attachment, Scene
 from ...model.volume import Volume
 from ..conversions import PHYSX_HINGE
-from ..usd_read import Piece
+from ..usd_piece import Piece
 from ..usd_stage import all_prims, authored, lineage, physics_material, schemas
 from . import shell
+from .attachments import nearest_vertices
 from .layers import layer_over
 from .omniphysics_chains import Chain, add_chain, tie
 from .omniphysics_stage import PhysxStage, apply, bind, declare, link
@@ -30,7 +30,7 @@ _Made: TypeAlias = Usd.Prim | Chain | None
 _HIGHEST_RATIO = 0.49
 
 
-def write(source: Source, out: Path) -> Exported:
+def write(source: Source) -> Exported:
     path, notes = source.output(f"{source.stem}_omniphysics.usda"), []
     with layer_over(source.path, path) as stage:
         physx = PhysxStage(stage)
@@ -203,14 +203,9 @@ def _tie_vertices(physx: PhysxStage, asset: Asset, prim: Usd.Prim, name: str, ve
     physx.set_points(attachment, "omniphysics:localPositionsSrc1", asset.points[vertices], target)
 
 
-def _nearest(sites: Sites) -> Ints:
-    column = np.zeros(len(sites.vertices), int) if sites.weights is None else sites.weights.argmax(axis=1)
-    return sites.vertices[np.arange(len(column)), column]
-
-
 def _add_attachment(physx: PhysxStage, attachment: Attachment, scene: Scene, made: list[_Made]) -> list[str]:
     sides = sorted((attachment.first, attachment.second), key=lambda side: isinstance(made[side.asset], Chain))
-    (first, second), (ours, theirs) = (made[side.asset] for side in sides), map(_nearest, sides)
+    (first, second), (ours, theirs) = (made[side.asset] for side in sides), map(nearest_vertices, sides)
     asset = scene.assets[sides[0].asset]
     if first is None or second is None:
         return [f"{asset.name}: its attachment is left out"]

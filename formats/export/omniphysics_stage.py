@@ -8,8 +8,7 @@ from pxr import Gf, Sdf, Usd, UsdGeom, UsdShade
 from ...model import geometry
 from ...model.arrays import Floats
 from ..usd_shape import vectors
-from ..usd_stage import Units, set_value
-from .layers import editable, unused_path
+from ..usd_stage import Units, editable, set_value, unused_path
 
 
 class PhysxStage:

@@ -6,7 +6,8 @@ from pathlib import Path
 from ...model.errors import InputError
 from ...model.materials import Material
 from ...model.scene import Asset, Scene
-from ..usd_read import Document, Piece, read_usd
+from ..usd_piece import Document, Piece
+from ..usd_read import read_usd
 from ..usd_scene import read_scene
 from ..usd_write import Draped, check_output, write_draped
 

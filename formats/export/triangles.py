@@ -9,41 +9,41 @@ from ...model.arrays import Ints
 from ...model.cloth import Cloth
 from ...model.volume import Volume
 from ..usd_mesh import PIN_STIFFNESS, MeshData
-from ..usd_read import Piece
+from ..usd_piece import Piece
 from ..usd_stage import Units, keys, set_value
 
 _BY_VERTEX = ("points", "velocities", "accelerations")
 _BY_FACE = ("holeIndices", "physics:restTriVertexIndices", "physics:restAdjTriPairs", "physics:restBendAngles")
 
 
-def simulated_mesh(prim: Usd.Prim, piece: Piece) -> bool:
-    """Cut a cloth's polygons, join its seams and drop loose vertices, with primvars and subsets. True if it changed.
+def simulated_mesh(prim: Usd.Prim, piece: Piece) -> None:
+    """Cut a cloth's polygons, join its seams and drop loose vertices, with primvars and subsets.
 
     Afterwards its vertices and faces are numbered as the asset's are. Attachments are not renumbered.
     """
-    cloth, used = piece.asset, piece.vertices
+    asset, used = piece.asset, piece.vertices
     mesh = MeshData.of(prim, Units.of(prim.GetStage()).start)
-    if isinstance(cloth, Volume) and used is not None and len(used) < len(mesh.points):
+    if isinstance(asset, Volume) and used is not None and len(used) < len(mesh.points):
         _keep_elements(mesh, used, {})
-        set_integers(prim, "tetVertexIndices", cloth.tetrahedra)
-        set_integers(prim, "surfaceFaceVertexIndices", cloth.triangles)
+        set_integers(prim, "tetVertexIndices", asset.tetrahedra)
+        set_integers(prim, "surfaceFaceVertexIndices", asset.triangles)
         if prim.HasAttribute("physics:restTetVertexIndices"):
             prim.GetAttribute("physics:restTetVertexIndices").Block()
-        return True
-    if not isinstance(cloth, Cloth) or used is None:
-        return False
-    wanted = used[cloth.triangles]
+        return
+    if not isinstance(asset, Cloth) or used is None:
+        return
+    wanted = used[asset.triangles]
     if len(used) == len(mesh.points) and (mesh.counts == 3).all() and np.array_equal(mesh.indices, wanted.ravel()):
-        return False
+        return
     first = np.arange(len(mesh.points))
     first[piece.copies[:, 0]] = used[piece.copies[:, 1]]
     faces, corners = _origins(replace(mesh, indices=first[mesh.indices]), wanted)
     _spread_over_corners(mesh, first)
     _keep_elements(mesh, used, {"uniform": faces, "faceVarying": corners.ravel()})
-    if len(piece.copies) and cloth.pin is not None:
+    if len(piece.copies) and asset.pin is not None:
         primvar = UsdGeom.PrimvarsAPI(prim).CreatePrimvar("pin", Sdf.ValueTypeNames.FloatArray, "vertex")
         primvar.BlockIndices()
-        set_value(prim, "primvars:pin", Sdf.ValueTypeNames.FloatArray, cloth.pin.tolist())
+        set_value(prim, "primvars:pin", Sdf.ValueTypeNames.FloatArray, asset.pin.tolist())
     for attribute in map(prim.GetAttribute, _BY_FACE):
         if attribute and attribute.HasAuthoredValue():
             attribute.Block()
@@ -51,8 +51,7 @@ def simulated_mesh(prim: Usd.Prim, piece: Piece) -> bool:
         members = np.flatnonzero(np.isin(faces, subset.GetIndicesAttr().Get(mesh.code) or []))
         set_integers(subset.GetPrim(), "indices", members)
     set_integers(prim, "faceVertexCounts", np.full(len(wanted), 3))
-    set_integers(prim, "faceVertexIndices", cloth.triangles.ravel())
-    return True
+    set_integers(prim, "faceVertexIndices", asset.triangles.ravel())
 
 
 def set_integers(prim: Usd.Prim, name: str, values: Ints) -> None:

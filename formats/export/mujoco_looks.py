@@ -1,4 +1,4 @@
-"""The little of an asset's look that a format without USD's materials can show."""
+"""The little of an asset's look that a MuJoCo model can show."""
 
 import os
 from dataclasses import dataclass
