@@ -12,13 +12,13 @@ from typing import Any, Self
 from ...model import limits
 from ...model.errors import InputError
 from .. import console, inputs, summary
-from ..report import SCHEMA_VERSION, Record, title
+from ..report import SCHEMA_VERSION, Record, plain, title
 from . import wording
 from .quantities import QUANTITIES
 
 _SETTINGS = (
     *("drapelab_version", "engine", "quality", "blender_mapping", "newton_profile", "frames", "wind_m_s"),
-    *("air_density_kg_m3", "self_collision", "squash", "seed"),
+    *("air_density_kg_m3", "self_collision", "squash", "fold_parts", "seed"),
 )
 _REMEDY = f"give --baseline the {inputs.REPORT} of an earlier run, or its folder"
 _SHOWN = 20
@@ -57,17 +57,17 @@ class Baseline:
         """A copy with `baseline` at the top and `drift` in each piece, which is None for a new one."""
         old = self.report["pieces"]
         pairs = _pairs(self.report, report)
+        settings = {
+            key: {"was": self.report[key], "now": report[key]}
+            for key in _SETTINGS
+            if self.report.get(key) is not None and self.report[key] != plain(report[key])
+        }
         pieces = [
-            piece | {"drift": list(_drift(old[pairs[index]], piece)) if index in pairs else None}
+            piece | {"drift": list(_drift(old[pairs[index]], piece, settings)) if index in pairs else None}
             for index, piece in enumerate(report["pieces"])
         ]
         found = set(pairs.values())
         missing = [_label(piece) for index, piece in enumerate(old) if index not in found]
-        settings = {
-            key: {"was": self.report[key], "now": report[key]}
-            for key in _SETTINGS
-            if self.report.get(key) is not None and self.report[key] != report.get(key)
-        }
         totals = {"compared": len(pairs), "drifted": sum(bool(piece["drift"]) for piece in pieces)}
         totals |= {"new": len(pieces) - len(pairs)}
         baseline = {"report": self.path, **totals, "missing": missing, "settings": settings}
@@ -125,7 +125,7 @@ def _pairs(old: Record, new: Record) -> dict[int, int]:
     return pairs
 
 
-def _drift(old: Record, new: Record) -> Iterator[Record]:
+def _drift(old: Record, new: Record, settings: Record) -> Iterator[Record]:
     def change(key: str, was: Any, now: Any, label: str, show: Callable[[Any], str] = str) -> Record:
         return {"key": key, "was": was, "now": now, "message": f"{label} from {show(was)} to {show(now)}"}
 
@@ -136,6 +136,9 @@ def _drift(old: Record, new: Record) -> Iterator[Record]:
     for key, label in (("scenario", "scenario"), ("fabric", "material")):
         if isinstance(old.get(key), str) and old[key] != new[key]:
             yield change(key, old[key], new[key], label)
+    if (folds := settings.get("fold_parts")) and old.get("scenario") == new["scenario"] == "fold":
+        # Folds in another order can end with the same footprint and height.
+        yield change("fold_parts", folds["was"], plain(folds["now"]), "parts of each fold")
     before = old["checks"] if isinstance(old.get("checks"), dict) else {}
     for name, verdict in new["checks"].items():
         if name in before and isinstance(before[name], bool | None) and before[name] != verdict:

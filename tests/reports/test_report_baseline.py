@@ -47,6 +47,14 @@ def test_what_counts_as_drift(compare, like):
     assert keys(compare(old[::-1], new)) == [expected for _, expected in changes]
 
 
+@pytest.mark.parametrize(("folds", "drift"), [((2, 3), []), ((3, 2), ["fold_parts"])])
+def test_a_piece_that_is_folded_in_another_way_has_drifted(compare, like, report, folds, drift):
+    pieces, old = [like(name="folded", scenario="fold"), like(name="draped")], report | {"fold_parts": [2, 3]}
+    report["fold_parts"] = folds
+    compared = compare(pieces, pieces, old)
+    assert keys(compared) == [drift, []] and list(compared["baseline"]["settings"]) == drift
+
+
 def test_namesakes_and_variations_meet_their_own(compare, like):
     places = [("napkin", 0), ("napkin", 1), ("sponge", 0), ("sponge", 1)]
     old = [like(input=folder, variation=k, mass_kg=1.0 + index) for index, (folder, k) in enumerate(places)]
