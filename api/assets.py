@@ -48,7 +48,8 @@ def make(
     name: str | None = None,
 ) -> Asset:
     """An item that `drapelab presets` lists, at rest and centred on the origin. Its name is the item's by default."""
-    return _valid(presets.make(item, material=material, vertices=vertices, seed=seed, name=name or item))
+    made_of = None if material is None else resolved(material, presets.item(item).kind)
+    return _valid(presets.make(item, material=made_of, vertices=vertices, seed=seed, name=name or item))
 
 
 def sheet(
@@ -84,7 +85,7 @@ def solid(
     }
     if isinstance(shape, TriangleMesh):
         check_shape(name, shape)
-        surface, triangles = np.array(shape.points, np.float64), np.array(shape.triangles, np.int64)
+        surface, triangles = shape.points.copy(), shape.triangles.copy()
         points, tetrahedra = tetrahedralize(surface, triangles, name=name, edge_refinement=edge_refinement)
         visual = Visual(rest_points=surface, polygons=(np.full(len(triangles), 3), triangles.ravel()))
     elif type(shape) in primitives:
@@ -121,6 +122,8 @@ def placed(
     asset: _AnyAsset, position: ArrayLike = (0.0, 0.0, 0.0), rotation: ArrayLike = (0.0, 0.0, 0.0, 1.0)
 ) -> _AnyAsset:
     """A copy that went through this `pose`."""
+    if not isinstance(asset, Asset):
+        raise TypeError(f"got a {type(asset).__name__} to place; give an asset, or give a Collider a pose")
     with named(asset.name):
         matrix = pose(position, rotation)
     moved: Any = asset.moved(matrix)

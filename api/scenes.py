@@ -22,6 +22,7 @@ def replicate(
 
     `materials` maps a glob of assets' names to one material for each world. Where globs overlap, the last wins.
     """
+    _require_scene(scene)
     if count < 1:
         raise InputError(f"cannot replicate a scene {count} times; ask for at least 1")
     assets = [list(scene.assets) for _ in range(count)]
@@ -65,10 +66,18 @@ def _label(prim_path: str, name: str) -> str:
 
 
 def save_usd(path: str | PathLike[str], scene: Scene) -> None:
-    """Write a scene's assets, colliders and attachments to a new USD file, such as those of `Solver.scene`."""
+    """Write a scene's assets, colliders, attachments and gravity to a new USD file."""
+    _require_scene(scene)
     check_scene(scene)
     choose_usd()
     from ..formats.usd_author import write_assets
 
     assets = [dataclasses.replace(asset, name=asset.name.rpartition("/")[2] or asset.name) for asset in scene.assets]
-    write_assets(Path(path), assets, colliders=scene.colliders, attachments=scene.attachments)
+    # The Earth's needs no physics scene, which would compete with that of a stage that refers to the file.
+    gravity = None if tuple(scene.gravity) == Scene.gravity else scene.gravity
+    write_assets(Path(path), assets, colliders=scene.colliders, attachments=scene.attachments, gravity=gravity)
+
+
+def _require_scene(scene: object) -> None:
+    if not isinstance(scene, Scene):
+        raise TypeError(f"got a {type(scene).__name__} as a scene; give Scene(assets=(...,))")

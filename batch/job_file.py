@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..model.errors import InputError, nearest_hint
-from ..model.materials import CableMaterial, Fabric, VolumeMaterial, quantities
+from ..model.materials import KINDS, quantities
 from ..model.text_files import keyed, read_toml
 
 VERSION = 1
@@ -18,7 +18,7 @@ VERSION = 1
 _ONLY_FLAGS = ("out", "scheduler", "resume", "estimate")
 """A job file is an input, and no input decides where results are written or where assets are sent."""
 _PLURALS = {"input": "inputs", "scenarios": "scenario", "sweeps": "sweep"}
-_MATERIALS = (Fabric, VolumeMaterial, CableMaterial)
+_VARIABLE = {"material", *(name for kind in KINDS.values() for name in quantities(kind))}
 _RESOLUTIONS = (0.1, 10)
 
 Sweep = tuple[str, float | str, bool]
@@ -87,7 +87,7 @@ def _option(name: str, value: Any, action: argparse.Action, folder: Path) -> Any
 def _sweeps(table: Any) -> list[Sweep]:
     if not isinstance(table, dict):
         raise InputError("sweep is not a table; write [sweep], and under it a line such as resolution = [0.5, 1, 2]")
-    known = {"material", "resolution", *(name for kind in _MATERIALS for name in quantities(kind))}
+    known = {"resolution", *_VARIABLE}
     sweeps: list[Sweep] = []
     for name, values in keyed(table, {"materials": "material"}).items():
         if name not in known:
@@ -107,11 +107,10 @@ def _sweeps(table: Any) -> list[Sweep]:
 def _ranges(table: Any) -> list[tuple[str, tuple[float | str, ...], bool]]:
     if not isinstance(table, dict):
         raise InputError("vary is not a table; write [vary], and under it a line such as friction = [0.3, 0.8]")
-    known = {"material", *(name for kind in _MATERIALS for name in quantities(kind))}
     ranges: list[tuple[str, tuple[float | str, ...], bool]] = []
     for name, values in keyed(table, {"materials": "material"}).items():
-        if name not in known:
-            raise InputError(f"cannot vary {name!r}; {nearest_hint(name, known)}")
+        if name not in _VARIABLE:
+            raise InputError(f"cannot vary {name!r}; {nearest_hint(name, _VARIABLE)}")
         if name == "material":
             if not _listed(values) or not all(isinstance(each, str) for each in _listed(values)):
                 raise InputError('vary.material: give the names of presets, as in ["silk", "denim"]')
@@ -139,7 +138,7 @@ def _number(name: str, given: Any, relative: bool, table: str = "sweep") -> floa
     elif relative:
         fault = None if value > 0 else "above 0"
     else:
-        faults = [quantities(kind)[name].fault(value) for kind in _MATERIALS if name in quantities(kind)]
+        faults = [quantities(kind)[name].fault(value) for kind in KINDS.values() if name in quantities(kind)]
         fault = faults[0] if all(faults) else None
     if fault:
         raise InputError(f"{table}.{name} holds {given!r}; each value must be {fault}")

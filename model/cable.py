@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from . import frames, geometry
-from .arrays import Bools, Floats, Ints
+from .arrays import Bools, Floats, Ints, convert_fields
 from .deformable import Deformable
 from .materials import CableMaterial
 from .motion import Track
@@ -48,6 +48,10 @@ class Cable(Deformable):
     """Pairs of its vertices that are joined rigidly, (welds, 2)."""
     plugs: tuple[Plug, ...] = ()
     collides: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        convert_fields(self, self.name, floats=("roll", "torques"), ints=("welds",))
 
     @cached_property
     def curves(self) -> list[Ints]:

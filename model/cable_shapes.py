@@ -8,7 +8,7 @@ from .arrays import Floats
 from .errors import InputError
 from .meshing import MOST_VERTICES
 
-_SEGMENTS_PER_TURN = 6
+SEGMENTS_PER_TURN = 6
 """With fewer, a coil is a zigzag."""
 
 
@@ -28,7 +28,7 @@ def loop(diameter: float, segments: int) -> Floats:
 def coil(diameter: float, pitch: float, turns: float, segments: int) -> Floats:
     """A right-handed helix along X, as long as the smooth one. The diameter is that of the centreline."""
     _check(segments, 2, diameter=diameter, pitch=pitch, turns=turns)
-    _check(segments, math.ceil(_SEGMENTS_PER_TURN * turns))
+    _check(segments, math.ceil(SEGMENTS_PER_TURN * turns))
     along = np.linspace(0, turns, segments + 1)
     around = diameter / 2 / np.sinc(turns / segments) * np.exp(2j * np.pi * along)
     return np.column_stack([pitch * (along - turns / 2), around.real, around.imag])

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from . import geometry
-from .arrays import Floats, Ints
+from .arrays import Floats, Ints, convert_fields
 from .deformable import Deformable
 from .materials import Fabric
 
@@ -30,6 +30,10 @@ class Cloth(Deformable):
     """Whether it wants to lie flat, whatever the curvature of `rest_points`."""
     blender_values: Mapping[str, float] = field(default_factory=dict)
     """The piece's `maillage:blender:*` attributes, without the prefix."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        convert_fields(self, self.name, floats=("hem", "uv"), ints=("triangles",))
 
     @property
     def edges(self) -> Ints:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .arrays import Floats, Ints
+from .arrays import Floats, Ints, convert_fields
 from .motion import PoseTrack, Track
 
 
@@ -47,6 +47,9 @@ class TriangleMesh:
     points: Floats
     triangles: Ints
 
+    def __post_init__(self) -> None:
+        convert_fields(self, "a triangle mesh", floats=("points",), ints=("triangles",))
+
 
 Shape = Plane | Sphere | Box | Capsule | Cylinder | TriangleMesh
 
@@ -64,6 +67,9 @@ class Collider:
     poses: PoseTrack | None = None
     deformation: Track | None = None
     """The points of a triangle mesh over time, in its own frame."""
+
+    def __post_init__(self) -> None:
+        convert_fields(self, self.name, floats=("pose",))
 
     @property
     def tracks(self) -> list[Track]:

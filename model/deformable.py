@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from . import geometry
-from .arrays import Floats, Ints
+from .arrays import Floats, Ints, convert_fields
 from .materials import STANDARD_GRAVITY
 from .motion import Track
 
@@ -35,6 +35,9 @@ class Deformable(ABC):
     """For each vertex [N/m]. Where it is above zero, a soft pin has this stiffness, whatever its weight."""
     notes: tuple[str, ...] = ()
     """What was assumed or repaired on reading it."""
+
+    def __post_init__(self) -> None:
+        convert_fields(self, self.name, floats=("points", "rest_points", "pin", "pin_stiffness"))
 
     @property
     @abstractmethod

@@ -195,3 +195,5 @@ class CableMaterial:
 
 
 Material = Fabric | VolumeMaterial | CableMaterial
+KINDS: dict[str, type[Material]] = {"cloth": Fabric, "volume": VolumeMaterial, "cable": CableMaterial}
+"""What each kind of asset is made of."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from .arrays import Floats
+from .arrays import Floats, convert_fields
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,6 +14,9 @@ class Track:
 
     times: Floats
     values: Floats
+
+    def __post_init__(self) -> None:
+        convert_fields(self, "a track", floats=("times", "values"))
 
     def at(self, time: float) -> Floats:
         place = float(np.interp(time, self.times, np.arange(len(self.times))))

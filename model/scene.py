@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from .arrays import Floats, Ints
+from .arrays import Floats, Ints, convert_fields
 from .cable import Cable
 from .cloth import Cloth
 from .colliders import Collider
@@ -26,6 +26,9 @@ class Sites:
     """(sites, 1 to 4)"""
     weights: Floats | None = None
     """Of the same shape, each row adding up to one. Equal if left out."""
+
+    def __post_init__(self) -> None:
+        convert_fields(self, "an attachment's sites", floats=("weights",), ints=("vertices",))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

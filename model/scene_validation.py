@@ -7,8 +7,9 @@ import numpy as np
 from .arrays import Floats
 from .colliders import Capsule, Collider, Shape, TriangleMesh
 from .errors import InputError
+from .motion import PoseTrack
 from .scene import Asset, Scene
-from .validation import validate_scene
+from .validation import named, require_track, validate_scene
 
 
 def check_scene(scene: Scene) -> None:
@@ -24,13 +25,14 @@ def check_scene(scene: Scene) -> None:
     for collider in scene.colliders:
         check_shape(collider.name, collider.shape)
         check_pose(collider.name, collider.pose)
+        _check_motion(collider)
         if not 0 <= collider.friction < math.inf:
             raise InputError(f"{collider.name}: friction is {collider.friction}; set it to at least 0")
 
 
 def check_shape(name: str, shape: object) -> None:
     if isinstance(shape, TriangleMesh):
-        points, triangles = np.asarray(shape.points), np.asarray(shape.triangles)
+        points, triangles = shape.points, shape.triangles
         tables = points.shape[1:] == triangles.shape[1:] == (3,) and triangles.dtype.kind in "iu" and triangles.size
         if not (tables and np.isfinite(points).all() and 0 <= triangles.min() <= triangles.max() < len(points)):
             raise InputError(f"{name}: its mesh is faulty; give finite points (n, 3) and triangles (m, 3) among them")
@@ -46,6 +48,22 @@ def check_shape(name: str, shape: object) -> None:
 def check_pose(name: str, pose: Floats) -> None:
     if np.shape(pose) == (4, 4) and np.isfinite(pose).all():
         turn = np.asarray(pose)[:3, :3]
-        if np.allclose(turn @ turn.T, np.eye(3), atol=1e-4) and np.allclose(pose[3], (0, 0, 0, 1)):
+        is_rotation = np.allclose(turn @ turn.T, np.eye(3), atol=1e-4) and np.linalg.det(turn) > 0
+        if is_rotation and np.allclose(pose[3], (0, 0, 0, 1)):
             return
-    raise InputError(f"{name}: its pose is not a rigid 4×4 matrix; put any scale in the shape")
+    raise InputError(
+        f"{name}: its pose is not a rigid 4×4 matrix; use drapelab.pose, and put any scale or mirroring in the shape"
+    )
+
+
+def _check_motion(collider: Collider) -> None:
+    with named(collider.name):
+        if collider.poses is not None and not isinstance(collider.poses, PoseTrack):
+            raise InputError(f"its poses are a {type(collider.poses).__name__}; give a PoseTrack(times, poses)")
+        require_track(collider.poses, (4, 4), "its motion")
+        if isinstance(collider.shape, TriangleMesh):
+            require_track(collider.deformation, collider.shape.points.shape, "its deformation")
+        elif collider.deformation is not None:
+            raise InputError("only a TriangleMesh can deform; move this shape with poses")
+    for pose in () if collider.poses is None else collider.poses.values:
+        check_pose(collider.name, pose)

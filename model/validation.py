@@ -11,7 +11,7 @@ from .arrays import Floats, Ints
 from .cable import Cable
 from .cloth import Cloth
 from .errors import InputError
-from .materials import CableMaterial, Fabric, VolumeMaterial
+from .materials import KINDS, Material
 from .motion import Track
 from .scene import Asset, Attachment, Scene, Sites
 from .volume import Visual, Volume
@@ -23,13 +23,15 @@ _SHORTEST_SEGMENT = 1e-8
 """Isaac Lab's limit [m]."""
 _FLAT = 1e-4
 """Below this `quality`, a tetrahedron's height is lost in the rounding of single-precision points."""
-_MATERIALS = {"cloth": Fabric, "volume": VolumeMaterial, "cable": CableMaterial}
 
 
 def validate(asset: Asset) -> None:
     """Raise an InputError that names the asset and its first fault."""
     with named(asset.name):
-        if not isinstance(asset.material, _MATERIALS[asset.kind]):
+        if not isinstance(asset.material, Material):
+            wanted = KINDS[asset.kind].__name__
+            raise InputError(f"its material is {asset.material!r}; give a {wanted}, such as drapelab.material(name)")
+        if not isinstance(asset.material, KINDS[asset.kind]):
             raise InputError(f"{asset.material.name} is not a {asset.kind} material; choose one that is")
         _check_vertices(asset)
         match asset:
@@ -49,33 +51,14 @@ def validate_scene(scene: Scene) -> None:
     for asset in scene.assets:
         validate(asset)
     for number, attachment in enumerate(scene.attachments):
-        validate_attachment(attachment, scene.assets, name=f"attachment {number}")
+        _check_attachment(attachment, scene.assets, name=f"attachment {number}")
     with named("the scene"):
-        _check_arrays({"gravity": (np.asarray(scene.gravity), (3,)), "wind": (np.asarray(scene.wind), (3,))})
+        for what, vector in (("gravity", scene.gravity), ("wind", scene.wind)):
+            if np.shape(vector) != (3,) or not np.isfinite(vector).all():
+                raise InputError(f"{what} is {vector}; give three finite numbers, along X, Y and Z")
         if not (0 < scene.fps < math.inf and 0 <= scene.air_density < math.inf):
             raise InputError(
                 f"fps is {scene.fps:g} and air density {scene.air_density:g}; set the first above 0, the second from 0"
-            )
-
-
-def validate_attachment(attachment: Attachment, assets: tuple[Asset, ...], *, name: str) -> None:
-    first, second = attachment.first, attachment.second
-    with named(name):
-        for sites in (first, second):
-            _check_sites(sites, assets)
-        if len(first.vertices) != len(second.vertices):
-            raise InputError(
-                f"it has {len(first.vertices)} sites on {assets[first.asset].name} and {len(second.vertices)} on"
-                f" {assets[second.asset].name}; give each as many"
-            )
-        if not attachment.stiffness >= 0:
-            raise InputError(f"its stiffness is {attachment.stiffness:g} N/m; set it to at least 0, or infinite")
-        if not 0 <= attachment.damping < math.inf:
-            raise InputError(f"its damping is {attachment.damping:g} N·s/m; set it to a finite value of at least 0")
-        single = first.vertices.shape[1] == second.vertices.shape[1] == 1
-        if single and first.asset == second.asset and (same := first.vertices == second.vertices).any():
-            raise InputError(
-                f"it joins vertex {first.vertices[same][0]} of {assets[first.asset].name} to itself; remove that site"
             )
 
 
@@ -105,22 +88,23 @@ def require_indices(rows: Ints, width: int, count: int, what: str) -> None:
         )
 
 
+def require_track(track: Track | None, shape: tuple[int, ...], what: str) -> None:
+    if track is not None:
+        _check_arrays({what: (track.values, (track.times.size, *shape))})
+        times = track.times
+        if not (times.ndim == 1 and times.size and np.isfinite(times).all() and (np.diff(times) > 0).all()):
+            raise InputError(f"the times of {what} do not rise; give at least one sample, in order of time")
+
+
 def _check_arrays(arrays: Mapping[str, tuple[Floats | None, tuple[int, ...]]]) -> None:
     for what, (values, shape) in arrays.items():
         if values is None:
             continue
         if values.shape != shape:
-            raise InputError(f"{what} has shape {values.shape}, not {shape}; make it match the mesh")
+            raise InputError(f"{what} has shape {values.shape}, not {shape}; give it that shape")
         require_finite(values, what)
         if what in ("pin", "hem") and (outside := (values < 0) | (values > 1)).any():
             raise InputError(f"{what} is {values[outside][0]:g} at vertex {outside.argmax()}; keep it from 0 to 1")
-
-
-def _check_track(track: Track | None, shape: tuple[int, ...], what: str) -> None:
-    if track is not None:
-        _check_arrays({what: (track.values, (len(track.times), *shape))})
-        if not (len(track.times) and np.isfinite(track.times).all() and (np.diff(track.times) > 0).all()):
-            raise InputError(f"the times of {what} do not rise; give at least one sample, in order of time")
 
 
 def _check_vertices(asset: Asset) -> None:
@@ -135,7 +119,7 @@ def _check_vertices(asset: Asset) -> None:
     )
     if asset.pin_stiffness is not None and (negative := asset.pin_stiffness < 0).any():
         raise InputError(f"the pin at vertex {negative.argmax()} has a negative stiffness; set it to at least 0")
-    _check_track(asset.pin_targets, (len(asset.pinned), 3), "the pins' motion")
+    require_track(asset.pin_targets, (len(asset.pinned), 3), "the pins' motion")
 
 
 def _check_elements(asset: Asset, elements: Ints, width: int, plural: str, singular: str) -> None:
@@ -246,7 +230,7 @@ def _check_curves(cable: Cable) -> None:
 def _check_fittings(cable: Cable) -> None:
     segments = len(cable.edges)
     _check_arrays({"roll": (cable.roll, (segments,)), "the torque": (cable.torques, (segments,))})
-    _check_track(cable.twist, (segments,), "the twist")
+    require_track(cable.twist, (segments,), "the twist")
     if cable.twist is not None and (loose := cable.twist.values.any(axis=0) & ~cable.clamps).any():
         raise InputError(f"segment {loose.argmax()} is twisted but not clamped; pin both of its points")
     if cable.welds is not None and cable.welds.size:
@@ -267,9 +251,30 @@ def _check_fittings(cable: Cable) -> None:
             )
 
 
+def _check_attachment(attachment: Attachment, assets: tuple[Asset, ...], *, name: str) -> None:
+    first, second = attachment.first, attachment.second
+    with named(name):
+        for sites in (first, second):
+            _check_sites(sites, assets)
+        if len(first.vertices) != len(second.vertices):
+            raise InputError(
+                f"it has {len(first.vertices)} sites on {assets[first.asset].name} and {len(second.vertices)} on"
+                f" {assets[second.asset].name}; give each as many"
+            )
+        if not attachment.stiffness >= 0:
+            raise InputError(f"its stiffness is {attachment.stiffness:g} N/m; set it to at least 0, or infinite")
+        if not 0 <= attachment.damping < math.inf:
+            raise InputError(f"its damping is {attachment.damping:g} N·s/m; set it to a finite value of at least 0")
+        single = first.vertices.shape[1] == second.vertices.shape[1] == 1
+        if single and first.asset == second.asset and (same := first.vertices == second.vertices).any():
+            raise InputError(
+                f"it joins vertex {first.vertices[same][0]} of {assets[first.asset].name} to itself; remove that site"
+            )
+
+
 def _check_sites(sites: Sites, assets: tuple[Asset, ...]) -> None:
-    if not 0 <= sites.asset < len(assets):
-        raise InputError(f"it holds asset {sites.asset}, but the scene has {len(assets)}; count them from 0")
+    if sites.asset not in range(len(assets)):
+        raise InputError(f"it holds asset {sites.asset!r}, but the scene has {len(assets)}; give its index, from 0")
     asset, shape = assets[sites.asset], sites.vertices.shape
     with named(asset.name):
         if len(shape) != 2 or not shape[0] or not 1 <= shape[1] <= 4:

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from .arrays import Floats, Ints
+from .arrays import Floats, Ints, convert_fields
 from .deformable import Deformable
 from .materials import VolumeMaterial
 
@@ -36,6 +36,10 @@ class Volume(Deformable):
     tetrahedra: Ints
     """(tetrahedra, 4), each of positive volume in the rest shape. In `points` they may be inverted."""
     visual: Visual | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        convert_fields(self, self.name, ints=("tetrahedra",))
 
     @cached_property
     def triangles(self) -> Ints:

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from ..model.cloth import Cloth
 from ..model.errors import InputError, nearest_hint
-from ..model.materials import Fabric, Material, VolumeMaterial
+from ..model.materials import KINDS, Fabric, Material, VolumeMaterial
 from ..model.scene import Asset
 from . import shapes, storage
 from .shapes import Item
@@ -34,7 +34,7 @@ def _built_in() -> dict[str, Preset]:
 
 def _check_kind(kind: str | None) -> None:
     if kind not in _NOUNS:
-        raise InputError(f"unknown kind {kind!r}; {nearest_hint(str(kind), storage.KINDS)}")
+        raise InputError(f"unknown kind {kind!r}; {nearest_hint(str(kind), KINDS)}")
 
 
 def material_presets(kind: str | None = None) -> dict[str, Preset]:

@@ -75,6 +75,11 @@ def volume(item: Item, name: str, material: VolumeMaterial, vertices: int, edge_
 
 def cable(item: Item, name: str, material: CableMaterial, vertices: int) -> Cable:
     length, diameter, _ = item.size
+    fewest = max(3, cable_shapes.SEGMENTS_PER_TURN * item.turns + 1)
+    if not fewest <= vertices < meshing.MOST_VERTICES:
+        raise InputError(
+            f"cannot make {item.name} of {vertices} vertices; ask for {fewest} to {meshing.MOST_VERTICES - 1}"
+        )
     if item.shape == "loop":
         points = cable_shapes.loop(diameter, vertices)
     elif item.shape == "coil":

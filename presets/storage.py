@@ -14,11 +14,10 @@ from typing import Any
 from ..model import limits
 from ..model.atomic import write_text
 from ..model.errors import InputError, nearest_hint
-from ..model.materials import CableMaterial, Fabric, Material, VolumeMaterial, quantities
+from ..model.materials import KINDS, Material, quantities
 from ..model.text_files import keyed, read_toml
 
 FORMAT_VERSION = 1
-KINDS: dict[str, type[Material]] = {"cloth": Fabric, "volume": VolumeMaterial, "cable": CableMaterial}
 
 _SAFE_NAME = re.compile(r"\w{1,60}")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")

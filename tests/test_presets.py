@@ -114,7 +114,8 @@ def test_an_item_has_its_size_and_about_its_vertices(name):
         ("rubber", {}, "is a volume material, not an item; give it as the material of one of block"),
         ("rope", {"edge_refinement": 4}, "no edge refinement"),
         ("ball", {"edge_refinement": 4, "vertices": 100}, "not both"),
-        ("rope", {"vertices": 2}, "cannot have 1 segments"),
+        ("rope", {"vertices": 2}, "rope of 2 vertices; ask for 3 to"),
+        ("coiled_cord", {"vertices": 72}, "ask for 73 to"),
     ],
 )
 def test_what_does_not_suit_an_item_is_refused(name, options, cause):

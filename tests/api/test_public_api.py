@@ -15,6 +15,11 @@ ROOT = Path(__file__).resolve().parents[2]
 RUBBER = dl.VolumeMaterial(youngs_modulus=1e6)
 
 
+def beside_a_peg(tiny, **fields):
+    peg = dl.Collider(name="peg", shape=dl.Sphere(0.1), **fields)
+    return dl.Model(dl.Scene(assets=(tiny.cloth(),), colliders=(peg,)))
+
+
 def test_every_public_name_loads_is_typed_and_is_documented():
     tree = ast.parse((ROOT / "__init__.py").read_text(encoding="utf-8"))
     typed = next(node for node in tree.body if isinstance(node, ast.If)).body
@@ -91,11 +96,53 @@ def test_assets_are_made_placed_and_pinned_as_copies():
             lambda t: dl.Model(dl.Scene(assets=(t.cloth(),), colliders=(dl.Collider(name="peg", shape=dl.Sphere(0)),))),
             "^world 0: peg: its radius",
         ),
+        (lambda t: t.model([dataclasses.replace(t.cloth(), material="linen")]), "cloth: its material is 'linen'"),
+        (lambda t: dataclasses.replace(t.cloth(), triangles=[[0, 1, 2], [0, 1]]), "^cloth: triangles is not an array"),
+        (lambda t: dl.Model(dl.Scene(assets=(t.cloth(),), gravity=-9.81)), "gravity is -9.81; give three"),
+        (lambda t: beside_a_peg(t, pose=np.diag([1, 1, -1, 1])), "peg: its pose is not"),
+        (lambda t: beside_a_peg(t, poses=dl.PoseTrack([0, 1], [(0, 0, 0), (0, 0, 1)])), "peg: its motion has shape"),
+        (lambda t: beside_a_peg(t, poses=dl.PoseTrack([1, 0], [dl.pose()] * 2)), "peg: the times .* do not rise"),
+        (lambda t: beside_a_peg(t, poses=dl.PoseTrack([0], [2 * dl.pose()])), "peg: its pose is not"),
+        (lambda t: beside_a_peg(t, poses=dl.Track([0], [dl.pose()])), "peg: .*give a PoseTrack"),
+        (lambda t: beside_a_peg(t, deformation=dl.Track([0], [np.eye(3)])), "peg: only a TriangleMesh"),
     ],
 )
 def test_bad_input_names_the_object(tiny, call, message):
     with pytest.raises(dl.InputError, match=message):
         call(tiny)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda t: dl.make("napkin", material=3),
+        lambda t: dl.placed(t.floor, (0, 0, 1)),
+        lambda t: dl.replicate(t.cloth(), 2),
+        lambda t: dl.save_usd("never.usda", t.cloth()),
+    ],
+)
+def test_an_object_of_the_wrong_type_is_told_what_is_wanted(tiny, call):
+    with pytest.raises(TypeError, match="; give "):
+        call(tiny)
+
+
+def test_arrays_may_be_lists_or_of_any_dtype(tiny):
+    corners, faces = [[0, 0, 0], [1, 0, 0], [0, 1, 0]], np.array([[0, 1, 2]], np.uint32)
+    lift = dl.Track([0, 1], [[(0, 0, 0)], [(0, 0, 0.24)]])
+    mesh = {"points": corners, "rest_points": corners, "triangles": faces}
+    cloth = dl.Cloth(name="cloth", material=tiny.fabric, pin=[1, 0, 0], pin_targets=lift, **mesh)
+    tie = dl.Attachment(first=dl.Sites(asset=0, vertices=[[1]]), second=dl.Sites(asset=0, vertices=[[2]]), stiffness=1)
+    sinking = dl.PoseTrack([0, 1], [dl.pose((0, 0, -1)), dl.pose((0, 0, -2))])
+    plate = dl.Collider(name="plate", shape=dl.TriangleMesh(corners, [[0, 1, 2]]), poses=sinking)
+    model = dl.Model(dl.Scene(assets=(cloth,), colliders=(plate,), attachments=(tie,)), device="cpu")
+    dl.Solver(model).step(state := model.state())
+    assert state.particle_q.numpy()[0] == pytest.approx((0, 0, 0.01), abs=1e-6)
+
+
+@pytest.mark.parametrize("gravity", [(0, 0, 0), (0, -1.62, 0), (0, 0, -9.81)])
+def test_gravity_is_saved(tiny, tmp_path, gravity):
+    dl.save_usd(tmp_path / "scene.usda", dl.Scene(assets=(tiny.cloth(),), gravity=gravity))
+    assert dl.load_usd(tmp_path / "scene.usda").gravity == pytest.approx(gravity)
 
 
 def test_a_scene_goes_to_usd_and_comes_back_with_paths_as_labels(tiny, tmp_path):
