@@ -10,11 +10,11 @@ from typing import Any, NoReturn
 from .. import __version__
 from ..model import limits
 from ..model.errors import InputError, nearest_hint
-from . import exporting
 
 SCENARIOS = ("auto", "drape", "hang", "cantilever", "drop", "squash", "onto", "crumple", "fold", "scene")
 ENGINES = ("vbd", "blender", "newton", "mujoco")
 
+_TARGETS = "newton,isaaclab,omniphysics,mujoco"
 _MOST_JOBS = 4096
 _MOST_SEEDS = 1000
 _EPILOG = "Exit status: 0 all passed, 1 a check failed, 2 bad usage or bad input, 130 interrupted."
@@ -80,7 +80,7 @@ def _commands() -> dict[str, tuple[str, Callable[[argparse.ArgumentParser], None
         "demo": ("make a few pieces and test them; needs no input", _demo),
         "test": ("simulate and check each cloth, volume and cable, and write it draped", _test),
         "make": ("write pieces from a preset", _make),
-        "export": ("write the files that other engines read", exporting.add_arguments),
+        "export": ("write the files that other engines read", _export),
         "fabrics": ("Cusick drape test of fabrics: a 30 cm disc on an 18 cm pedestal", _fabrics),
         "fit": ("find a fabric's values from kitchen-table measurements", _fit),
         "presets": ("list the materials and items", None),
@@ -177,6 +177,16 @@ def _make(command: argparse.ArgumentParser) -> None:
     add("--same-topology", action="store_true", help="give the pieces one mesh, and vary their size and cut")
 
 
+def _export(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    command.epilog = "Nothing is simulated here. To drape first, or for an animation, use `drapelab test --export`."
+    add("inputs", nargs="+", type=_path, metavar="INPUT", help="a USD file, a pack or a folder of them")
+    add("--to", default="all", metavar="ENGINES", help=f"any of {_TARGETS}, or none (default: all)")
+    _out(command, "drapelab_export")
+    add("--material", metavar="NAME", help="use this material in place of the file's")
+    add("--usdz", action="store_true", help="also pack each USD file and its textures into a .usdz")
+
+
 def _fabrics(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("names", nargs="*", metavar="NAME", help="fabric presets, or rows of the table (default: all)")
@@ -230,7 +240,7 @@ def _fit(command: argparse.ArgumentParser) -> None:
 def _outputs(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("more results").add_argument
     add("--animation", action="store_true", help="also write every frame, as animation.usdc")
-    add("--export", metavar="ENGINES", help="also export the draped file: newton,isaaclab,omniphysics,mujoco or all")
+    add("--export", metavar="ENGINES", help=f"also export the draped file: {_TARGETS} or all")
     add("--render", action="store_true", help="also render each result with its own look, in Cycles; needs Blender")
     add("--gif", action="store_true", help="also render how it got there, as a small film; needs Blender")
     add("--baseline", type=_path, metavar="OLD_REPORT", help="flag what has drifted since this drop_test.json")
@@ -281,9 +291,9 @@ def _discs(group: argparse._ActionsContainer) -> None:
     add("--seeds", type=_up_to(_MOST_SEEDS), default=5, metavar="N", help="discs to average (default: %(default)s)")
 
 
-def _out(command: argparse.ArgumentParser) -> None:
+def _out(command: argparse.ArgumentParser, folder: str = "drapelab_out") -> None:
     command.add_argument(
-        "--out", type=_path, default="drapelab_out", metavar="DIR", help="for the results (default: %(default)s)"
+        "--out", type=_path, default=folder, metavar="DIR", help=f"for the results (default: {folder})"
     )
 
 

@@ -1,32 +1,17 @@
 """`drapelab export`."""
 
 import argparse
-import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from .. import presets
+from ..formats import export as exports
+from ..formats.export.source import Exported
 from ..model.errors import InputError
-from . import console, status
-
-if TYPE_CHECKING:
-    from ..formats.export.source import Exported
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="a USD file, a pack or a folder of them")
-    engines, folder = "any of newton,isaaclab,omniphysics,mujoco, or none", Path("drapelab_export")
-    parser.add_argument("--to", default="all", metavar="ENGINES", help=f"{engines} (default: all)")
-    parser.add_argument("--out", type=Path, default=folder, metavar="DIR", help="for the files (default: %(default)s)")
-    parser.add_argument("--material", metavar="NAME", help="use this material in place of the file's")
-    parser.add_argument("--usdz", action="store_true", help="also pack each USD file and its textures into a .usdz")
+from . import console, inputs, status, store
 
 
 def export(args: argparse.Namespace) -> int:
-    from .. import presets
-    from ..formats import export as exports
-    from . import inputs, store
-
     targets = exports.targets_of(args.to)
     material = None if args.material is None else presets.material(args.material)
     planned = _plan(args.inputs, args.out)
@@ -35,8 +20,8 @@ def export(args: argparse.Namespace) -> int:
     worst = status.PASSED
     for path, folder in planned:
         try:
-            if isinstance(folder, InputError):
-                raise folder
+            if isinstance(folder, str):
+                raise InputError(folder)
             exported = exports.export(path, targets, folder, usdz=args.usdz, material=material)
         except InputError as error:
             console.error(str(error))
@@ -47,27 +32,19 @@ def export(args: argparse.Namespace) -> int:
     return worst
 
 
-def _plan(paths: Sequence[Path], out: Path) -> list[tuple[Path, Path | InputError]]:
+def _plan(paths: Sequence[Path], out: Path) -> list[tuple[Path, Path | str]]:
     """Each file with its folder, or with the reason why it has none. Several files get a subfolder each."""
-    from ..formats.packs import find_inputs
-    from .inputs import distinct
-
-    found: dict[str, tuple[Path, InputError | None]] = {}
-    for path in paths:
-        try:
-            found |= {os.path.realpath(file): (file, None) for file in find_inputs(path)}
-        except InputError as error:
-            found[os.path.realpath(path)] = (path, error)
+    found = inputs.find(paths, out)
     if len(found) == 1:
         return [(file, error or out) for file, error in found.values()]
     # A subfolder that holds an input is never written to, so that one export cannot replace another's input.
     taken = [Path(file).parent.name for file in found if Path(file).parent.parent == out.resolve()]
     stems = [Path(real).parent.name if file.stem == "draped" else file.stem for real, (file, _) in found.items()]
-    names = distinct([stem.strip(". ") or "input" for stem in stems], taken)
+    names = inputs.distinct([stem.strip(". ") or "input" for stem in stems], taken)
     return [(file, error or out / name) for (file, error), name in zip(found.values(), names, strict=True)]
 
 
-def _tell(path: Path, folder: Path, exported: "Exported") -> None:
+def _tell(path: Path, folder: Path, exported: Exported) -> None:
     names = dict.fromkeys(file.relative_to(folder).parts[0] for file in exported.files)
     console.say(console.one_line(f"Exported {path} to {folder}: {', '.join(names) or 'nothing new'}."))
     # A pack's pieces mostly share their approximations, so each stands once, with all those that it concerns.

@@ -31,8 +31,10 @@ class Input:
     """Why the path stands for no file."""
 
 
-def plan(paths: Sequence[Path], out: Path, *, meshes: bool = False, onto: Path | None = None) -> list[Input]:
-    """One file writes straight into `out`; several get a subfolder each. Refuses results that would replace one.
+def find(
+    paths: Sequence[Path], out: Path, *, meshes: bool = False, onto: Path | None = None
+) -> dict[str, tuple[Path, str | None]]:
+    """By its real path: each file, or a path with the reason why it stands for none.
 
     The file `onto` is no input for merely lying in a folder that is one.
     """
@@ -46,6 +48,12 @@ def plan(paths: Sequence[Path], out: Path, *, meshes: bool = False, onto: Path |
                     found.setdefault(os.path.realpath(file), (file, None))
         except InputError as error:
             found.setdefault(os.path.realpath(path), (path, str(error)))
+    return found
+
+
+def plan(paths: Sequence[Path], out: Path, *, meshes: bool = False, onto: Path | None = None) -> list[Input]:
+    """One file writes straight into `out`; several get a subfolder each. Refuses results that would replace one."""
+    found = find(paths, out, meshes=meshes, onto=onto)
     if not found:
         raise InputError(f"{onto}: it is the only file in {paths[0]}; give the assets to drape onto it too")
     files = [file for file, _ in found.values()]

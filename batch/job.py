@@ -274,9 +274,8 @@ class Job:
             self.fail(fault)
 
     def _say(self, message: str) -> None:
-        if (
-            message not in self.run.said
-        ):  # a scene's fault is that of all its pieces, and a file's that of all its cases
+        # A scene's fault is that of all its pieces, and a file's that of all its cases.
+        if message not in self.run.said:
             self.run.said.add(message)
             console.error(message)
 

@@ -34,7 +34,7 @@ _CHECKPOINT_SECONDS = 30
 def test(args: argparse.Namespace) -> int:
     material = None if args.material is None else presets.material(args.material)
     request = Request(material=material, select=tuple(args.select or ()), pieces=args.pieces, **outputs_of(args))
-    request = dataclasses.replace(request, **mesh_frame_of(args))
+    request = dataclasses.replace(request, **_mesh_frame_of(args))
     chosen = cases.cases(_scenarios(args), args.sweeps)
     variations = Variations.of(args.variations, args.vary) if args.variations else None
     support = read_support(args.onto, units=request.mesh_units, up=request.mesh_up) if args.onto else None
@@ -59,6 +59,8 @@ def _scenarios(args: argparse.Namespace) -> list[str]:
         raise InputError("--onto belongs to the scenario onto; leave it out, or use --scenario onto")
     if args.folds != Settings.folds and "fold" not in names:
         raise InputError("--folds belongs to the scenario fold; leave it out, or add --scenario fold")
+    if args.squash != Settings.squash and "squash" not in names:
+        raise InputError("--squash belongs to the scenario squash; leave it out, or add --scenario squash")
     if args.variations and "scene" in names:
         raise InputError("a scene is played as it is, so it has no --variations; use onto, crumple or fold")
     if args.vary and not args.variations:
@@ -86,7 +88,7 @@ def outputs_of(args: argparse.Namespace) -> dict[str, Any]:
     return {"animation": args.animation, "exports": targets_of(args.export or ()), "renders": renders}
 
 
-def mesh_frame_of(args: argparse.Namespace) -> dict[str, Any]:
+def _mesh_frame_of(args: argparse.Namespace) -> dict[str, Any]:
     return {name: None if (value := getattr(args, name)) == "auto" else value for name in ("mesh_units", "mesh_up")}
 
 
@@ -95,7 +97,7 @@ def baseline_of(args: argparse.Namespace) -> Baseline | None:
     return None if args.baseline is None else Baseline.read(args.baseline)
 
 
-def write_summaries(out: Path, record: Record) -> None:
+def _write_summaries(out: Path, record: Record) -> None:
     """The files at the top of `--out`, once the run has ended or been stopped. Their names are `inputs.SUMMARIES`."""
     reports.write_all(out, record)
     report.write(out / inputs.REPORT, record)  # last, so that it says `passed` only if all were written
@@ -186,9 +188,8 @@ class Run:
         """The real paths of inputs, layers and textures near the results. Refuses if a result would replace one."""
         used = {file for job in self.jobs if job.survey for file in job.survey.exposed}
         used |= {os.path.realpath(source.path) for source in self._jobs_of}
-        used |= (
-            {os.path.realpath(file) for file in support.files} if (support := self._shared.request.support) else set()
-        )
+        if support := self._shared.request.support:
+            used |= {os.path.realpath(file) for file in support.files}
         request, folders = self._shared.request, {os.path.realpath(job.folder) for job in self.jobs}
         names = {inputs.DRAPED, inputs.OUTDATED, *inputs.SUMMARIES, *[inputs.ANIMATION] * request.animation}
         exports = tuple(f"{Path(inputs.DRAPED).stem}_{target}" for target in request.exports)
@@ -233,7 +234,7 @@ class Run:
         record = self.record(exit_status)
         record = self._old.compared(record) if self._old else record
         try:
-            write_summaries(self._out, record)
+            _write_summaries(self._out, record)
         except InputError as error:
             console.error(f"{error}; the pieces that had ended are kept for --resume")
             return max(exit_status, status.BAD_INPUT)

@@ -162,6 +162,7 @@ def test_each_piece_gets_its_own_copy_of_a_mesh_file(command, napkins, instant):
         (("--onto", "job.toml"), "job.toml: cannot drape onto this"),
         (("--onto", "napkin.usdc"), "napkin.usdc: it has no collider"),
         (("--folds", "thirds"), "--folds belongs"),
+        (("--squash", 0.5), "--squash belongs"),
         (("--scenario", "fold", "--folds", "quarters"), "half or thirds"),
         (("--scenario", "scene", "--variations", 2), "no --variations"),
         (("--variations", 0), "above 0"),

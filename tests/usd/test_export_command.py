@@ -58,9 +58,23 @@ def test_several_inputs_get_a_folder_each_and_a_bad_one_stops_no_other(command, 
     assert Path("out/towel/towel.xml").exists() and Path("out/towel_2/towel.xml").read_text().count("<flex ") == 1
 
 
-def test_an_unknown_engine_is_named_before_anything_is_written(command, usda, mesh):
-    done = command("export", usda(mesh()), "--to", "mujoko", "--out", "out")
-    assert done.status == 2 and "did you mean 'mujoco'" in done.errors[0] and not Path("out").exists()
+def test_an_earlier_export_within_the_input_folder_is_not_exported_again(command, usda, mesh):
+    library = usda(mesh(), name="library/towel/towel.usda").parents[1]
+    for _ in range(2):
+        done = command("export", library, "--to", "none", "--out", library / "out")
+        assert done.status == 0 and done.out.count("Exported") == 1
+
+
+def test_an_empty_path_is_not_the_present_folder(command, usda, mesh):
+    usda(mesh())
+    done = command("export", "", "--to", "none")
+    assert done.status == 2 and "the path is empty" in done.errors[0]
+
+
+@pytest.mark.parametrize(("name", "hint"), [("mujoko", "did you mean 'mujoco'"), ("isaacsim", "is 'omniphysics'")])
+def test_an_unknown_engine_is_named_before_anything_is_written(command, usda, mesh, name, hint):
+    done = command("export", usda(mesh()), "--to", name, "--out", "out")
+    assert done.status == 2 and hint in done.errors[0] and not Path("out").exists()
 
 
 def test_a_plain_mesh_takes_the_given_material_into_the_main_file(command, usda, mesh):
@@ -98,6 +112,18 @@ def test_an_animation_plays_the_frames_over_the_draped_file(sample, tmp_path, co
     assert complaints(path) == []
     with pytest.raises(InputError, match="would overwrite"):
         write_animation(tmp_path / "draped.usdc", {piece.prim_path: frames}, 30)
+
+
+def test_a_plug_goes_with_its_cable_in_an_animation(tmp_path):
+    write_preset("usb_c", tmp_path / "draped.usdc", vertices=8)
+    (piece,) = read_usd(tmp_path / "draped.usdc").pieces
+    points, plug = piece.asset.points, piece.asset.plugs[0]
+    frames = np.array([points[:, [1, 2, 0]], points])
+    stage = Usd.Stage.Open(str(write_animation(tmp_path / "animation.usdc", {piece.prim_path: frames}, 24)))
+    shape = UsdGeom.Xformable(stage.GetPrimAtPath(piece.prim_path).GetParent().GetChild("Plug_0"))
+    for code, frame in enumerate(frames):
+        base = shape.ComputeLocalToWorldTransform(code).Transform((0, 0, -plug.length / 2))
+        assert np.array(base) == pytest.approx(frame[plug.vertex], abs=1e-6)
 
 
 def test_a_test_in_mujoco_exports_and_animates_its_result(command):
