@@ -10,7 +10,7 @@ solver, state = dl.Solver(model), model.state()
 cloths = dl.DeformableSurfaceView(model, "cloth")
 
 
-def share_on_the_floor(world):
+def share_on_the_floor(world: int) -> float:
     return abs(solver.diagnostics(world).contact_forces[0, 2]) / (cloth.mass * 9.81)
 
 

@@ -4,15 +4,19 @@ import argparse
 import dataclasses
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from drapelab.workers.machine import choose_usd
+
+if TYPE_CHECKING:
+    from drapelab.addon.shots import Shot
 
 ROOT = Path(__file__).resolve().parents[1]
 NAPKINS = (("silk", 3, -0.19), ("denim", 0, 0.19))
 """Fabric, seed, and place to the right of the middle [m]."""
 
 
-def shots(folder: Path, vertices: int) -> list:
+def shots(folder: Path, vertices: int) -> list["Shot"]:
     from drapelab import presets
     from drapelab.batch import rendering
     from drapelab.batch.runner import Settings
@@ -32,7 +36,7 @@ def shots(folder: Path, vertices: int) -> list:
     return found
 
 
-def side_by_side(each: list, width: int, samples: int) -> bytes:
+def side_by_side(each: list["Shot"], width: int, samples: int) -> bytes:
     from drapelab.addon.shots import Quality, Shot, shoot
 
     axes = each[0].axes
