@@ -1,5 +1,6 @@
 """USD linear BasisCurves as a cable, with the `drapelab:` attributes for what curves cannot say."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,7 @@ from .usd_bodies import collides, schema_kind
 from .usd_material import read_cable_material
 from .usd_mesh import MeshData
 from .usd_piece import Piece
-from .usd_shape import place, set_vectors, width_of
+from .usd_shape import set_vectors, width_of
 from .usd_stage import Units, authored, integers, numbers, set_doubles, set_value
 
 _Types = Sdf.ValueTypeNames
@@ -159,7 +160,8 @@ def define_plugs(group: Usd.Prim, cable: Cable) -> None:
         set_value(shape.GetPrim(), _PLUG_SHAPE, _Types.Int, int(plug.vertex))
 
 
-def pose_plugs(group: Usd.Prim, cable: Cable, units: Units) -> None:
+def plug_poses(group: Usd.Prim, cable: Cable, units: Units) -> Iterator[tuple[Usd.Prim, Floats]]:
+    """Each shape that shows a plug, with its matrix to the world [m]."""
     plugs = {plug.vertex: plug for plug in cable.plugs}
     for shape in group.GetChildren():
         vertex = authored(shape, _PLUG_SHAPE, units.start)
@@ -168,7 +170,7 @@ def pose_plugs(group: Usd.Prim, cable: Cable, units: Units) -> None:
             pose = np.eye(4)
             pose[:3, :3] = frames.shortest_turn(np.eye(3)[2:], outwards[None]).as_matrix()[0]
             pose[:3, 3] = cable.points[vertex] + outwards * plugs[vertex].length / 2
-            place(shape, pose, units)
+            yield shape, pose
 
 
 def outwards_at(cable: Cable, vertex: int) -> Floats:

@@ -16,7 +16,7 @@ from .usd_bodies import KIND
 from .usd_cloth import WELD
 from .usd_material import write_maillage_fabric, write_material
 from .usd_pins import set_pins
-from .usd_shape import REST, far_centre, set_points, set_vectors, vectors
+from .usd_shape import REST, far_centre, place, set_points, set_vectors, vectors
 from .usd_stage import FORMAT_VERSION, Units, authored, set_value
 from .usd_visuals import follow
 from .usd_volume import set_tetrahedra
@@ -46,7 +46,8 @@ def define_asset(stage: Usd.Stage, prim_path: str | Sdf.Path, asset: Asset) -> U
     else:
         define_curves(prim, asset, units)
         usd_cable.define_plugs(top.GetPrim(), asset)
-        usd_cable.pose_plugs(top.GetPrim(), asset, units)
+        for shape, pose in usd_cable.plug_poses(top.GetPrim(), asset, units):
+            place(shape, pose, units)
     return prim
 
 

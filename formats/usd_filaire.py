@@ -1,6 +1,7 @@
 """A filaire cable: a chain of rigid segments and connectors, read as a rod and posed again."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
@@ -17,7 +18,6 @@ from ..model.validation import validate
 from .usd_cable import outwards_at, roll_from, turns
 from .usd_material import read_cable_material
 from .usd_piece import Piece
-from .usd_shape import place
 from .usd_stage import Units, authored, number, numbers, targets
 
 CURVE = "drapelab:curve"
@@ -81,17 +81,16 @@ def read_filaire(
     return replace(piece, asset=cable, geometry_path=path, vertices=np.arange(len(stations)))
 
 
-def pose_filaire(prim: Usd.Prim, cable: Cable, units: Units) -> None:
-    """Put each segment on its chord of the posed cable. A connector goes with its segment, in every variant."""
+def chain_poses(prim: Usd.Prim, cable: Cable, units: Units) -> Iterator[tuple[Usd.Prim, Floats]]:
+    """Each segment on its chord of the posed cable. A connector goes with its segment, in every variant."""
     chain = _chain(prim, units)
     poses = chain.matrices.copy()
     poses[:, :3, :3] = turns(cable).as_matrix() @ np.array([polar(m[:3, :3])[1] for m in chain.matrices])
     poses[:, :3, 3] = cable.points[cable.edges].mean(axis=1)
-    for segment, pose in zip(chain.segments, poses, strict=True):
-        place(segment, pose, units)
+    yield from zip(chain.segments, poses, strict=True)
     for name, index in zip(_ENDS, (0, -1), strict=True):
         if end := prim.GetChild(name):
-            place(end, poses[index] @ np.linalg.inv(chain.matrices[index]) @ units.world(end), units)
+            yield end, poses[index] @ np.linalg.inv(chain.matrices[index]) @ units.world(end)
 
 
 def plug_of(body: Usd.Prim, cable: Cable, vertex: int, units: Units) -> Plug | None:

@@ -12,7 +12,7 @@ from ..model.scene import Asset
 from . import usd_cable
 from .usd_bodies import group_of
 from .usd_define import define_curves, set_rest_bend
-from .usd_filaire import CURVE, is_filaire, pose_filaire
+from .usd_filaire import CURVE, chain_poses, is_filaire
 from .usd_mesh import MeshData
 from .usd_piece import Piece
 from .usd_shape import REST, far_centre, place, reshape, set_vectors
@@ -52,18 +52,34 @@ def pose_piece(stage: Usd.Stage, piece: Piece, posed: Asset, units: Units, notes
             set_rest_bend(prim, posed, units)
     elif isinstance(posed, Cable):
         usd_cable.set_roll(prim, posed, units, piece.rest_frame)
-        usd_cable.pose_plugs(group_of(prim), posed, units)
-        for path, vertex in piece.plug_bodies.items():
-            body = _editable(stage, path, notes)
-            place(body, _end_motion(piece, posed, vertex) @ units.world(body), units)
+        _place_rigid_parts(stage, piece, posed, units, notes)
+    return prim
+
+
+def rigid_parts(stage: Usd.Stage, piece: Piece, posed: Cable, units: Units) -> list[tuple[str, Floats]]:
+    """The prims that go with a cable as rigid bodies, each with its matrix to the world [m] when that is posed."""
+    prim = stage.GetPrimAtPath(piece.prim_path)
+    if is_filaire(prim):
+        return [(str(part.GetPath()), pose) for part, pose in chain_poses(prim, posed, units)]
+    parts = [(str(shape.GetPath()), pose) for shape, pose in usd_cable.plug_poses(group_of(prim), posed, units)]
+    for path, vertex in piece.plug_bodies.items():
+        parts.append((path, _end_motion(piece, posed, vertex) @ units.world(_existing(stage, path))))
+    return parts
+
+
+def _place_rigid_parts(stage: Usd.Stage, piece: Piece, posed: Cable, units: Units, notes: list[str]) -> None:
+    for path, pose in rigid_parts(stage, piece, posed, units):
+        place(_editable(stage, path, notes), pose, units)
+
+
+def _existing(stage: Usd.Stage, path: str) -> Usd.Prim:
+    if not (prim := stage.GetPrimAtPath(path)):
+        raise InputError("its file has changed since it was read; test it again")
     return prim
 
 
 def _editable(stage: Usd.Stage, path: str, notes: list[str]) -> Usd.Prim:
-    prim = stage.GetPrimAtPath(path)
-    if not prim:
-        raise InputError("its file has changed since it was read; test it again")
-    if prim.IsInstanceProxy():
+    if _existing(stage, path).IsInstanceProxy():
         notes.append("its instancing was removed, so that it can have points of its own")
     return editable(stage, path)
 
@@ -86,7 +102,7 @@ def _end_motion(piece: Piece, posed: Cable, vertex: int) -> Floats:
 def _pose_chain(prim: Usd.Prim, piece: Piece, posed: Cable, units: Units, notes: list[str]) -> None:
     stage = prim.GetStage()
     _editable(stage, f"{piece.prim_path}/Segments", notes)
-    pose_filaire(prim, posed, units)
+    _place_rigid_parts(stage, piece, posed, units, notes)
     path = Sdf.Path(piece.geometry_path) if piece.geometry_path else unused_path(prim, "Curve")
     curve = UsdGeom.BasisCurves.Define(stage, path)
     # The segments show the cable already.

@@ -23,6 +23,8 @@ def targets_of(names: str | Iterable[str]) -> tuple[str, ...]:
         target for word in words if word not in ("", "none") for target in (_TARGETS if word == "all" else (word,))
     ]
     for target in chosen:
+        if target in ("physx", "isaacsim"):
+            raise InputError(f"cannot export to {target!r}; the layer for PhysX and Isaac Sim is 'omniphysics'")
         if target not in _TARGETS:
             raise InputError(f"cannot export to {target!r}; {nearest_hint(target, _TARGETS)}")
     return tuple(dict.fromkeys(chosen))

@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from pxr import Usd, UsdGeom
+from pxr import Gf, Usd, UsdGeom
 
 from ...model import geometry
 from ...model.arrays import Floats, Ints
+from ...model.cable import Cable
 from ...model.errors import InputError
 from .. import usd_visuals
+from ..usd_piece import Piece
+from ..usd_pose import rigid_parts
 from ..usd_read import read_usd
 from ..usd_shape import vectors
 from ..usd_stage import Units, authored, editable, lineage, open_stage
@@ -45,7 +49,22 @@ def write(path: Path, points: Mapping[str, Floats], fps: float, main: Path) -> P
             for rider in piece.riders:
                 follow = usd_visuals.follower(piece.asset, rider.rest_points)
                 _play(editable(stage, rider.prim_path), map(follow, frames), None)
+            if isinstance(piece.asset, Cable):
+                _play_rigid_parts(stage, piece, (replace(piece.asset, points=frame) for frame in frames))
     return path
+
+
+def _play_rigid_parts(stage: Usd.Stage, piece: Piece, cables: Iterable[Cable]) -> None:
+    units = Units.of(stage)
+    # All poses first, since each is found from where the main file has the part.
+    frames = [rigid_parts(stage, piece, cable, units) for cable in cables]
+    for samples in zip(*frames, strict=True):
+        prim = editable(stage, samples[0][0])
+        op = UsdGeom.Xformable(prim).MakeMatrixXform()
+        for frame, (_, pose) in enumerate(samples):
+            code = units.start + frame
+            local = np.linalg.inv(units.world(prim.GetParent(), code)) @ pose
+            op.Set(Gf.Matrix4d(local.T.tolist()), code)
 
 
 def _play(prim: Usd.Prim, frames: Iterable[Floats], used: Ints | None) -> None:

@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 import pytest
+from drapelab.formats.export import write_animation
 from drapelab.formats.usd_read import read_usd
 from drapelab.formats.usd_scene import read_scene
+from drapelab.formats.usd_write import Draped, write_draped
 from pxr import Gf, Sdf, Usd, UsdGeom, UsdPhysics
 from scipy.spatial.transform import Rotation
 
@@ -132,6 +134,22 @@ def test_it_is_written_back_as_posed_segments_with_a_curve(filaire, drape, only,
             np.linalg.inv(pose(s, f"{CABLE}/Segments/{segment}")) @ pose(s, f"{CABLE}/{end}/Body") for s in (old, new)
         )
         assert now == pytest.approx(was, abs=1e-5)
+
+
+def test_its_segments_and_connectors_move_in_an_animation(filaire, tmp_path):
+    document = read_usd(filaire)
+    (piece,) = document.pieces
+    write_draped(document, [Draped(piece, HELIX)], tmp_path / "draped.usdc")
+    frames = np.array([piece.asset.points, HELIX])
+    played = Usd.Stage.Open(str(write_animation(tmp_path / "animation.usdc", {piece.prim_path: frames}, 24)))
+    for code, file in enumerate((filaire, tmp_path / "draped.usdc")):
+        still = Usd.Stage.Open(str(file))
+        bodies = [prim for prim in still.Traverse() if prim.HasAPI(UsdPhysics.RigidBodyAPI)]
+        assert len(bodies) > len(HEADINGS)
+        for body in bodies:
+            moving = UsdGeom.Xformable(played.GetPrimAtPath(body.GetPath())).ComputeLocalToWorldTransform(code)
+            expected = UsdGeom.Xformable(body).ComputeLocalToWorldTransform(0)
+            assert np.array(moving)[3] == pytest.approx(np.array(expected)[3], abs=1e-5)
 
 
 def test_segments_moved_since_win_over_the_curve(filaire, drape, only):
