@@ -8,6 +8,7 @@ from ..model import limits
 from ..model.errors import InputError
 from ..workers.machine import blender_remedy, choose_usd
 from ..workers.process import Report, Worker, WorkerError
+from .silence import silence
 
 
 def to_usd(blend: Path, usd: Path) -> tuple[str, ...]:
@@ -42,7 +43,8 @@ def _convert(_: Report, blend: Path, usd: Path) -> list[str]:
     registration.register()
     bpy.context.preferences.filepaths.use_scripts_auto_execute = False
     try:
-        bpy.ops.wm.open_mainfile(filepath=str(blend), load_ui=False, use_scripts=False)
+        with silence():
+            bpy.ops.wm.open_mainfile(filepath=str(blend), load_ui=False, use_scripts=False)
     except RuntimeError as error:
         cause = " ".join(str(error).replace(str(blend), blend.name).split()).removeprefix("Error: ")
         raise InputError(f"Blender {bpy.app.version_string} cannot open it ({cause}); save it again") from None

@@ -1,9 +1,6 @@
 """A shot in Cycles: a plain studio, lit and framed alike at any scale."""
 
-import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +14,7 @@ from ..model.arrays import Floats
 from ..workers.process import Report
 from . import looks, meshes, shading
 from .shots import Actor, Shot
+from .silence import silence
 
 _COLOURS = {
     "cloth": (0.16, 0.32, 0.62),
@@ -57,7 +55,7 @@ def render(shot: Shot, report: Report) -> tuple[bytes, bytes]:
             for actor, obj in zip(shot.actors, objects, strict=True):
                 if actor.path is not None:
                     meshes.set_points(obj.data, (actor.path[frame] - middle) / size)
-            with _silence():
+            with silence():
                 bpy.ops.render.render()
                 bpy.data.images["Render Result"].save_render(str(file))
             image = bpy.data.images.load(str(file))
@@ -66,21 +64,6 @@ def render(shot: Shot, report: Report) -> tuple[bytes, bytes]:
         width = min(_THUMBNAIL_WIDTH, image.size[0])
         image.scale(width, max(width * image.size[1] // image.size[0], 1))
         return whole, _jpeg(image, Path(folder, "small.jpg"), 82)
-
-
-@contextmanager
-def _silence() -> Iterator[None]:
-    """Blender prints a line for each step of a render. A fault still comes as an exception."""
-    kept = {number: os.dup(number) for number in (1, 2)}
-    try:
-        with open(os.devnull, "wb") as nowhere:
-            for number in kept:
-                os.dup2(nowhere.fileno(), number)
-        yield
-    finally:
-        for number, copy in kept.items():
-            os.dup2(copy, number)
-            os.close(copy)
 
 
 def _object(actor: Actor, points: Floats, made: dict[str, Any]) -> Any:

@@ -385,7 +385,7 @@ def test_dropped_files_are_imported_and_a_bad_one_among_them_is_passed_over(bpy,
 
 
 @pytest.mark.slow
-def test_a_blend_gives_its_authored_assets_and_motion_and_runs_no_script(bpy, studio, tmp_path):
+def test_a_blend_gives_its_authored_assets_and_motion_and_runs_no_script(bpy, studio, tmp_path, capfd):
     from drapelab.addon.blend_files import to_usd
 
     obj, table = studio.sheet(height=1, pins=(0, 4)), studio.table()
@@ -404,7 +404,9 @@ def test_a_blend_gives_its_authored_assets_and_motion_and_runs_no_script(bpy, st
     bpy.ops.wm.read_homefile(use_empty=True)
     (tmp_path / "ran").unlink(missing_ok=True)
     saved = blend.read_bytes()
+    capfd.readouterr()
     notes = to_usd(blend, tmp_path / "out" / "shot.usdc")
+    assert "Read blend" not in "".join(capfd.readouterr())
     assert not (tmp_path / "ran").exists() and blend.read_bytes() == saved
     assert any("were not run" in note for note in notes)
     scene = scene_of(tmp_path / "out" / "shot.usdc")
