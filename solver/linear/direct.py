@@ -1,6 +1,6 @@
 """The global correction on the CPU: a sparse Cholesky factorisation for each world, contacts included.
 
-The structure is kept for as long as it has room for every contact that is pressed. The host finds a new one, and
+The structure is kept for as long as it has room for every contact that is pressed. The host only provides memory, and
 shares out a large factorisation among threads.
 """
 
@@ -9,158 +9,155 @@ from typing import Any
 import numpy as np
 import warp as wp
 
+from ...model.errors import InputError
 from ..contact.pairs import Contacts, entries
 from ..roster import Roster
-from ..state import MODULE_OPTIONS, ONE, TWO, UNSOLVED, ZERO, Nodes, mat33, read, real, upload, vec3
-from . import supernodal, symbolic
+from ..state import MODULE_OPTIONS, ONE, TWO, UNSOLVED, ZERO, Nodes, mat33, real, upload, vec3
+from . import supernodal, symbolic, teamwork
 from .blocks import Blocks
-from .supernodal import Factor
-from .teamwork import Team
+from .supernodal import OVERRUN, Factor, corner_of
+from .symbolic import IN_USE, NEW, STALE, Store, Structure, Systems, factor_of, is_due
 
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 3})
 
-
-@wp.struct
-class System:
-    factor: Factor
-    first_node: int
-    analysed: int
-    shared: int  # whether threads factorise it
-    order: wp.array[int]  # the node of each column
-    place: wp.array[int]  # the column of each of the world's nodes, or -1
-    sources: wp.array[wp.vec3i]  # a block, and the columns of its two nodes
-    corners: wp.array[wp.vec2i]  # where each of those goes among the factor's values, and the stride there
-    numbers: wp.array[real]
+_INDICES_PER_BLOCK = 16
+"""At first. A plain mesh needs under half of that."""
 
 
 @wp.func
-def _corner(factor: Factor, row: int, column: int):
-    """Where a block on or below the diagonal lies and its stride, or -1 if the structure lacks it."""
-    s = factor.supernode[column]
-    found = wp.lower_bound(factor.rows, factor.first_row[s], factor.first_row[s + 1], row)
-    stride = 3 * (factor.first_row[s + 1] - factor.first_row[s])
-    corner = factor.first_value[s] + 3 * (column - factor.first_column[s]) * stride + 3 * (found - factor.first_row[s])
-    return wp.vec2i(wp.where(factor.rows[found] == row, corner, -1), stride)
-
-
-@wp.func
-def _add(factor: Factor, corner: wp.vec2i, block: mat33):
+def _add(factor: Factor, corner: wp.vec3i, block: mat33):
     for c in range(3):
         for r in range(3):
-            factor.values[corner[0] + c * corner[1] + r] += block[r, c]
+            factor.values[corner[0] + r * corner[1] + c * corner[2]] += block[r, c]
 
 
 @wp.func
-def _load(system: System, contacts: Contacts, blocks: wp.array[mat33], world: int):
+def _load(systems: Systems, factor: Factor, contacts: Contacts, blocks: wp.array[mat33], world: int):
     """False if a pressed contact does not fit in the structure."""
-    supernodal.clear(system.factor)
+    supernodal.clear(factor)
     for c in entries(contacts.shelves, world, 0):
         if wp.trace(contacts.hessian[c]) != ZERO:
             for i in range(4):
                 for j in range(4):
-                    row = system.place[contacts.nodes[c][i] - system.first_node]
-                    column = system.place[contacts.nodes[c][j] - system.first_node]
+                    row = systems.place[contacts.nodes[c][i]]
+                    column = systems.place[contacts.nodes[c][j]]
                     weight = contacts.weights[c][i] * contacts.weights[c][j]
                     if column >= 0 and row >= column and weight != ZERO:
-                        corner = _corner(system.factor, row, column)
+                        corner = corner_of(factor, row, column)
                         if corner[0] < 0:
                             return False
-                        _add(system.factor, corner, weight * contacts.hessian[c])
-    for b in range(system.sources.shape[0]):
-        source = system.sources[b]
-        block = blocks[source[0]]
-        _add(system.factor, system.corners[b], wp.where(source[1] >= source[2], block, wp.transpose(block)))
+                        _add(factor, corner, weight * contacts.hessian[c])
+    for i in range(systems.first_node[world], systems.first_node[world + 1]):
+        if systems.place[i] >= 0:
+            _add(factor, systems.corners[i], blocks[i])
+    nodes = systems.place.shape[0]
+    for b in range(nodes + systems.first_pair[world], nodes + systems.first_pair[world + 1]):
+        if systems.corners[b][0] >= 0:
+            _add(factor, systems.corners[b], blocks[b])
     return True
 
 
 @wp.kernel
-def _prepare(
-    nodes: Nodes, systems: wp.array[System], contacts: Contacts, blocks: wp.array[mat33], fits: wp.array[int], only: int
+def _factorise(
+    nodes: Nodes, systems: Systems, contacts: Contacts, only: int, blocks: wp.array[mat33], state: int, shared: real
 ):
+    """For the structures in one state. A matrix that costs more than `shared` is only loaded."""
     world = wp.where(only < 0, wp.tid(), only)
-    if only < 0 and (nodes.on[world] == 0 or nodes.step[world].fresh == 0):
+    if not is_due(nodes, world, only):
         return
-    system = systems[world]
-    nodes.figures[world, UNSOLVED] = ONE
-    fits[world] = 0
-    if system.analysed != 0:
-        fits[world] = wp.where(_load(system, contacts, blocks, world), 1, 0)
-    if fits[world] != 0 and system.shared == 0:
-        nodes.figures[world, UNSOLVED] = wp.where(supernodal.factorise_all(system.factor) != 0, ZERO, TWO)
+    structure = systems.structures[world]
+    if state == IN_USE:
+        nodes.figures[world, UNSOLVED] = ONE
+    if structure.state != state or structure.values > systems.stores[world].values.shape[0] - OVERRUN:
+        return
+    factor = factor_of(systems, world)
+    structure.state = wp.where(_load(systems, factor, contacts, blocks, world), IN_USE, STALE)
+    if structure.state == IN_USE and structure.cost <= shared:
+        nodes.figures[world, UNSOLVED] = wp.where(supernodal.factorise_all(factor) != 0, ZERO, TWO)
+    systems.structures[world] = structure
 
 
 @wp.kernel
-def _locate(system: System):
-    source = system.sources[wp.tid()]
-    system.corners[wp.tid()] = _corner(system.factor, wp.max(source[1], source[2]), wp.min(source[1], source[2]))
-
-
-@wp.kernel
-def _solve(nodes: Nodes, systems: wp.array[System], solution: wp.array[vec3]):
+def _solve(nodes: Nodes, systems: Systems, solution: wp.array[vec3]):
     world = wp.tid()
     if nodes.on[world] == 0:
         return
-    system = systems[world]
-    for k in range(system.order.shape[0]):
+    numbers = systems.numbers
+    first = systems.first_node[world]
+    for k in range(systems.structures[world].columns):
         for axis in range(3):
-            system.numbers[3 * k + axis] = -nodes.gradient[system.order[k]][axis]
-    supernodal.solve(system.factor, system.numbers)
-    for i in range(system.place.shape[0]):
-        k = 3 * system.place[i]
+            numbers[3 * k + axis] = -nodes.gradient[systems.order[first + k]][axis]
+    supernodal.solve(factor_of(systems, world), numbers)
+    for i in range(first, systems.first_node[world + 1]):
+        k = 3 * systems.place[i]
         if k < 0:
-            solution[system.first_node + i] = vec3()
+            solution[i] = vec3()
         else:
-            solution[system.first_node + i] = vec3(system.numbers[k], system.numbers[k + 1], system.numbers[k + 2])
+            solution[i] = vec3(numbers[k], numbers[k + 1], numbers[k + 2])
 
 
 class DirectSolver:
     def __init__(self, nodes: Any, roster: Roster, blocks: Blocks) -> None:
-        self._nodes, self._roster, self._blocks = nodes, roster, blocks
-        self._first_pair = np.searchsorted(blocks.pairs[:, 0], roster.first_node)
-        self._systems = wp.zeros(len(roster.layouts), dtype=System, device="cpu")
-        self._fits = wp.zeros(len(roster.layouts), dtype=int, device="cpu")
-        self._kept: dict[int, tuple[Any, Team | None]] = {}
+        self._nodes, self._blocks, self._worlds = nodes, blocks, len(roster.layouts)
+        first_pair = np.searchsorted(blocks.pairs[:, 0], roster.first_node)
+        self._sizes = np.diff(roster.first_node) + np.diff(first_pair)
+        most = int(np.diff(roster.first_node).max())
+        systems = self._systems = Systems()
+        systems.structures = wp.zeros(self._worlds, dtype=Structure, device="cpu")
+        systems.stores = wp.zeros(self._worlds, dtype=Store, device="cpu")
+        systems.first_node = upload(roster.first_node, int, "cpu")
+        systems.first_pair = upload(first_pair, int, "cpu")
+        systems.pairs = upload(blocks.pairs, wp.vec2i, "cpu")
+        for name in ("place", "order", "supernode"):
+            setattr(systems, name, _empty(blocks.count, int))
+        systems.firsts = _empty((3, blocks.count + self._worlds), int)
+        systems.corners = _empty(len(blocks.values), wp.vec3i)
+        systems.scratch = wp.zeros((symbolic.ALL_SCRATCH_ROWS, most + 1), dtype=int, device="cpu")
+        systems.work = _empty(supernodal.work_needed(symbolic.WIDEST, most), real)
+        systems.relative = _empty(most, int)
+        systems.numbers = _empty(3 * most, real)
+        self._structures = systems.structures.numpy()
+        self._shared = teamwork.least_cost()
+        self._stores: dict[int, Any] = {}
+        self._teams: dict[int, teamwork.Team] = {}
 
-    def prepare(self, contacts: Any, only: int = -1) -> None:
-        arguments = [self._nodes, self._systems, contacts, self._blocks.values, self._fits, only]
-        wp.launch(_prepare, len(self._systems) if only < 0 else 1, arguments, device="cpu")
+    def prepare(self, contacts: Any) -> None:
+        self._launch(_factorise, contacts, -1, self._blocks.values, IN_USE, self._shared)
+        self._launch(symbolic.analyse, contacts, -1)
+        self._launch(_factorise, contacts, -1, self._blocks.values, NEW, self._shared)
+
+    def _launch(self, kernel: Any, contacts: Any, only: int, *more: Any) -> None:
+        arguments = [self._nodes, self._systems, contacts, only, *more]
+        wp.launch(kernel, self._worlds if only < 0 else 1, arguments, device="cpu")
 
     def solve(self, contacts: Any, solution: Any) -> None:
-        wp.launch(_solve, len(self._systems), [self._nodes, self._systems, solution], device="cpu")
+        wp.launch(_solve, self._worlds, [self._nodes, self._systems, solution], device="cpu")
 
     def serve(self, world: int, contacts: Any) -> None:
-        if not self._fits.numpy()[world]:
-            first, count = (array.numpy()[world] for array in (contacts.shelves.first, contacts.shelves.count))
-            self._analyse(world, contacts.nodes.numpy()[first : first + count])
-            self.prepare(contacts, world)
-        if (team := self._kept[world][1]) is not None:
-            self._nodes.figures.numpy()[world, UNSOLVED] = 0 if team.factorise() else 2
+        structure = self._structures[world]
+        while structure["state"] == STALE:
+            had = len(self._stores[world].indices) if world in self._stores else 0
+            self._provide(world, "indices", _empty(2 * had or _INDICES_PER_BLOCK * int(self._sizes[world]), int))
+            self._launch(symbolic.analyse, contacts, world)
+        if structure["state"] == NEW:
+            if (count := int(structure["values"])) >= symbolic.MOST_VALUES:
+                raise InputError("its system of equations would take over 16 GB; use a coarser mesh, or a GPU")
+            # Memory that is never written costs nothing.
+            self._provide(world, "values", _empty(min(2 * count, symbolic.MOST_VALUES) + OVERRUN, real))
+            self._launch(_factorise, contacts, world, self._blocks.values, NEW, self._shared)
+        if structure["cost"] > self._shared:
+            if world not in self._teams or self._teams[world].serial != structure["serial"]:
+                self._teams[world] = teamwork.Team(self._systems, world, self._stores[world].indices.numpy())
+            self._nodes.figures.numpy()[world, UNSOLVED] = 0 if self._teams[world].factorise() else 2
+
+    def _provide(self, world: int, name: str, array: Any) -> None:
+        store = self._stores.setdefault(world, Store())
+        setattr(store, name, array)
+        wp.copy(self._systems.stores, wp.array([store], dtype=Store, device="cpu"), dest_offset=world)
 
     def forget(self, world: int) -> None:
-        self._systems.numpy()["analysed"][world] = 0
+        self._structures["state"][world] = STALE
 
-    def _analyse(self, world: int, contact_nodes: Any) -> None:
-        own, off_diagonal = self._roster.nodes_of(world), np.arange(*self._first_pair[world : world + 2])
-        free = np.flatnonzero(read(self._nodes.held, own) == 0)
-        place = np.full(own.stop - own.start, -1)
-        place[free] = np.arange(len(free))
-        touching = contact_nodes[:, np.stack(np.triu_indices(4, 1), axis=1)].reshape(-1, 2)
-        ends = self._blocks.pairs[off_diagonal] - own.start
-        pairs = place[np.concatenate([ends, touching - own.start])]
-        structure = symbolic.analyse(len(free), pairs[(pairs[:, 0] >= 0) & (pairs[:, 1] >= 0)])
-        place[free[structure.order]] = np.arange(len(free))
-        blocks = np.concatenate([own.start + free, self._blocks.count + off_diagonal])
-        sources = np.column_stack([blocks, place[np.concatenate([free.repeat(2).reshape(-1, 2), ends])]])
-        self._kept.pop(world, None)
-        system = System()
-        system.factor = supernodal.allocate(structure)
-        team = Team.if_worthwhile(structure, system.factor)
-        system.first_node, system.analysed, system.shared = own.start, 1, int(team is not None)
-        system.order = upload(own.start + free[structure.order], int, "cpu")
-        system.place = upload(place, int, "cpu")
-        system.sources = upload(sources[(sources >= 0).all(axis=1)], wp.vec3i, "cpu")
-        system.corners = wp.empty(len(system.sources), dtype=wp.vec2i, device="cpu")
-        system.numbers = wp.empty(3 * len(free), dtype=real, device="cpu")
-        wp.launch(_locate, len(system.sources), [system], device="cpu")
-        self._kept[world] = system, team
-        wp.copy(self._systems, wp.array([system], dtype=System, device="cpu"), dest_offset=world)
+
+def _empty(shape: Any, dtype: Any) -> Any:
+    return wp.empty(shape, dtype=dtype, device="cpu")

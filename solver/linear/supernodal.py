@@ -4,16 +4,11 @@ A panel is column-major with three numbers for each block row. The inner loops a
 rest, because they need vector registers and plain pointers.
 """
 
-from typing import Any
-
-import numpy as np
 import warp as wp
 
-from ...model.errors import InputError
-from ..state import real, upload
-from .symbolic import Structure
+from ..state import real
 
-_OVERRUN = 32
+OVERRUN = wp.constant(32)
 """The vector loops read and write this many numbers past the end of a column at most."""
 
 
@@ -213,26 +208,28 @@ def solve(f: Factor, x: wp.array[real]):
     """Replace a right-hand side, in the order of the columns, by the solution."""
 
 
-@wp.func_native("""
+@wp.func_native(f"""
     double* const values = f.values.data;
-    for (int i = 0, n = f.values.shape[0]; i < n; ++i) values[i] = 0.0;
+    for (int i = 0, n = f.values.shape[0] + {OVERRUN}; i < n; ++i) values[i] = 0.0;
 """)
 def clear(f: Factor): ...
 
 
-def allocate(structure: Structure) -> Any:
-    widths, heights = np.diff(structure.first_column), np.diff(structure.first_row)
-    first_value = np.append(0, np.cumsum(9 * widths * heights))
-    if first_value[-1] + _OVERRUN >= 2**31:
-        raise InputError("its system of equations would take over 16 GB; use a coarser mesh, or a GPU")
-    factor = Factor()
-    factor.first_column = upload(structure.first_column, int, "cpu")
-    factor.first_row = upload(structure.first_row, int, "cpu")
-    factor.first_value = upload(first_value, int, "cpu")
-    factor.rows = upload(structure.rows, int, "cpu")
-    factor.supernode = upload(np.repeat(np.arange(len(widths)), widths), int, "cpu")
-    factor.values = wp.empty(int(first_value[-1]) + _OVERRUN, dtype=real, device="cpu")
-    widest, highest = int(widths.max(initial=1)), int(heights.max(initial=0))
-    factor.work = wp.zeros(3 * widest * (3 * highest + _OVERRUN), dtype=real, device="cpu")
-    factor.relative = wp.zeros(highest, dtype=int, device="cpu")
-    return factor
+@wp.func
+def corner_of(f: Factor, row: int, column: int):
+    """Where a block lies among the values, or -1 if nowhere, and the steps from row to row and column to column."""
+    left = wp.min(row, column)
+    if left < 0:
+        return wp.vec3i(-1)
+    s = f.supernode[left]
+    found = wp.lower_bound(f.rows, f.first_row[s], f.first_row[s + 1], wp.max(row, column))
+    if f.rows[found] != wp.max(row, column):
+        return wp.vec3i(-1)
+    stride = 3 * (f.first_row[s + 1] - f.first_row[s])
+    corner = f.first_value[s] + 3 * (left - f.first_column[s]) * stride + 3 * (found - f.first_row[s])
+    return wp.where(row >= column, wp.vec3i(corner, 1, stride), wp.vec3i(corner, stride, 1))
+
+
+def work_needed(widest: int, highest: int) -> int:
+    """For panels of at most so many block columns and rows."""
+    return int(3 * widest * (3 * highest + OVERRUN))

@@ -1,73 +1,170 @@
-"""Where the Cholesky factor of a block matrix is not zero."""
+"""Where each world's Cholesky factor is not zero. A kernel finds that, so a new contact does not stop the frame."""
 
-from dataclasses import dataclass
-
-import numpy as np
-import scipy.sparse
-import scipy.sparse.linalg
 import warp as wp
 
-from ...model.arrays import Floats, Ints
-from ..state import MODULE_OPTIONS, upload
+from ..contact.pairs import Contacts, entries
+from ..state import MODULE_OPTIONS, ZERO, Nodes, real
+from .ordering import SCRATCH_ROWS, find_order
+from .supernodal import Factor, corner_of
 
-wp.set_module_options(MODULE_OPTIONS)
+wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 0})
 
-_WIDEST = wp.constant(32)
+STALE, NEW, IN_USE = range(3)
+ALL_SCRATCH_ROWS = SCRATCH_ROWS + 3
+MOST_VALUES = wp.constant(2**31 - 64)
+WIDEST = wp.constant(32)
 """Block columns in a supernode, so that its panel stays in the processor's cache."""
 
 
-@dataclass(frozen=True)
+@wp.struct
 class Structure:
-    """Supernodes: runs of columns that share their rows, each stored as one dense panel."""
+    """Supernodes are runs of columns that share their rows, each stored as one dense panel."""
 
-    order: Ints
-    """The vertex of each column."""
-    first_column: Ints
-    first_row: Ints
-    rows: Ints
-    """Those of supernode s, its own columns first, are rows[first_row[s] : first_row[s + 1]]."""
-
-    @property
-    def costs(self) -> Floats:
-        """The multiplications that each supernode takes."""
-        widths, heights = np.diff(self.first_column), np.diff(self.first_row)
-        return np.asarray(4.5 * (heights**3.0 - (heights - widths) ** 3.0))
-
-    @property
-    def parents(self) -> Ints:
-        """The first supernode that each one updates; for a root, the number of supernodes."""
-        below = self.first_row[:-1] + np.diff(self.first_column)
-        rows = np.where(below < self.first_row[1:], self.rows[below.clip(max=len(self.rows) - 1)], len(self.order))
-        return np.searchsorted(self.first_column, rows, side="right") - 1
+    state: int
+    serial: int  # how many structures this world has had
+    columns: int
+    supernodes: int
+    first_row: int  # where the rows begin in `Store.indices`
+    highest: int  # the most block rows of a panel
+    values: int
+    cost: real  # the multiplications of a factorisation
 
 
-@wp.kernel
-def _postorder(
-    starts: wp.array[int],
-    neighbours: wp.array[int],
-    order: wp.array[int],
-    place: wp.array[int],
-    parent: wp.array[int],
-    scratch: wp.array2d[int],
+@wp.struct
+class Store:
+    """What a world needs more of as its contacts grow. Only the host can give it."""
+
+    indices: wp.array[int]
+    values: wp.array[real]
+
+
+@wp.struct
+class Systems:
+    """Those of all worlds. They are worked on in turn, so they share the last four arrays."""
+
+    structures: wp.array[Structure]
+    stores: wp.array[Store]
+    first_node: wp.array[int]
+    first_pair: wp.array[int]
+    pairs: wp.array[wp.vec2i]
+    place: wp.array[int]  # the column of each node, or -1
+    order: wp.array[int]  # from a world's first node on: the node of each column
+    supernode: wp.array[int]  # and the supernode of each
+    firsts: wp.array2d[int]  # from first node + world on: each supernode's first column, row and value
+    corners: wp.array[wp.vec3i]  # of each block
+    scratch: wp.array2d[int]
+    work: wp.array[real]
+    relative: wp.array[int]
+    numbers: wp.array[real]
+
+
+@wp.func
+def factor_of(systems: Systems, world: int):
+    structure = systems.structures[world]
+    store = systems.stores[world]
+    node = systems.first_node[world]
+    first = node + world
+    last = first + structure.supernodes + 1
+    return Factor(
+        systems.firsts[0, first:last],
+        systems.firsts[1, first:last],
+        systems.firsts[2, first:last],
+        store.indices[structure.first_row :],
+        systems.supernode[node : node + structure.columns],
+        store.values[: structure.values],
+        systems.work,
+        systems.relative[: structure.highest],
+    )
+
+
+@wp.func
+def is_due(nodes: Nodes, world: int, only: int):
+    return only >= 0 or (nodes.on[world] != 0 and nodes.step[world].fresh != 0)
+
+
+@wp.func
+def _link(systems: Systems, a: int, b: int, ends: wp.array[int], lists: wp.array[int], listing: int):
+    i = systems.place[a]
+    j = systems.place[b]
+    if i >= 0 and j >= 0 and i != j:
+        if listing != 0:
+            lists[ends[i]] = j
+            lists[ends[j]] = i
+        ends[i] += 1
+        ends[j] += 1
+
+
+@wp.func
+def _neighbours(
+    systems: Systems, contacts: Contacts, world: int, count: int, starts: wp.array[int], lists: wp.array[int]
 ):
-    """Find the elimination tree (Liu 1990), and renumber so that each subtree's columns are consecutive."""
-    n = order.shape[0]
-    above = scratch[0]
-    ancestor = scratch[1]
-    size = scratch[2]
-    renumbered = scratch[3]
+    """List those of each column, by elements or by contacts. Returns False if there is too little room."""
+    ends = systems.scratch[0]
+    seen = systems.scratch[1]
+    for v in range(count + 1):
+        ends[v] = 0
+        seen[v] = -1
+    for listing in range(2):
+        for k in range(systems.first_pair[world], systems.first_pair[world + 1]):
+            _link(systems, systems.pairs[k][0], systems.pairs[k][1], ends, lists, listing)
+        for c in entries(contacts.shelves, world, 0):
+            for i in range(4):
+                for j in range(i):
+                    _link(systems, contacts.nodes[c][i], contacts.nodes[c][j], ends, lists, listing)
+        if listing == 0:
+            starts[0] = 0
+            for v in range(count):
+                starts[v + 1] = starts[v] + ends[v]
+                ends[v] = starts[v]
+            if starts[count] > lists.shape[0]:
+                return False
+    kept = int(0)
+    for v in range(count):
+        first = starts[v]
+        starts[v] = kept
+        for k in range(first, ends[v]):
+            if seen[lists[k]] != v:
+                seen[lists[k]] = v
+                lists[kept] = lists[k]
+                kept += 1
+    starts[count] = kept
+    return True
+
+
+@wp.struct
+class _Tree:
+    """The elimination tree, with the graph that it comes from."""
+
+    starts: wp.array[int]
+    neighbours: wp.array[int]
+    order: wp.array[int]
+    place: wp.array[int]
+    parent: wp.array[int]
+
+
+@wp.func
+def _postorder(tree: _Tree, scratch: wp.array2d[int]):
+    """Find the tree (Liu 1990), and renumber so that each subtree's columns are consecutive."""
+    n = tree.order.shape[0]
+    above = scratch[2]
+    ancestor = scratch[3]
+    size = scratch[4]
+    renumbered = scratch[5]
+    for i in range(n):
+        tree.place[tree.order[i]] = i
     for i in range(n):
         above[i] = n
         ancestor[i] = n
         size[i] = 1
-        for k in range(starts[order[i]], starts[order[i] + 1]):
-            j = int(place[neighbours[k]])
+        for k in range(tree.starts[tree.order[i]], tree.starts[tree.order[i] + 1]):
+            j = int(tree.place[tree.neighbours[k]])
             while j < i:
                 following = ancestor[j]
                 ancestor[j] = i
                 if following == n:
                     above[j] = i
                 j = following
+    size[n] = 0
     for i in range(n):
         size[above[i]] += size[i]
     last_free = ancestor
@@ -77,84 +174,129 @@ def _postorder(
         renumbered[i] = last_free[above[i]]
         last_free[above[i]] -= size[i]
         last_free[i] = renumbered[i] - 1
-        parent[renumbered[i]] = renumbered[above[i]]
-        place[order[i]] = renumbered[i]
+        tree.parent[renumbered[i]] = renumbered[above[i]]
+        tree.place[tree.order[i]] = renumbered[i]
     for vertex in range(n):
-        order[place[vertex]] = vertex
+        tree.order[tree.place[vertex]] = vertex
 
 
-@wp.kernel
-def _fill(
-    starts: wp.array[int],
-    neighbours: wp.array[int],
-    order: wp.array[int],
-    place: wp.array[int],
-    parent: wp.array[int],
-    seen: wp.array[int],
-    cursor: wp.array[int],
-    rows: wp.array[int],
-):
-    """Walk each row's subtree. Count the rows of every column whose cursor is not negative, or list them."""
-    for i in range(order.shape[0]):
+@wp.func
+def _count_below(tree: _Tree, below: wp.array[int], seen: wp.array[int]):
+    """How many rows each column has under the diagonal, by a walk through each row's subtree."""
+    for i in range(tree.order.shape[0]):
         seen[i] = i
-        for k in range(starts[order[i]], starts[order[i] + 1]):
-            j = int(place[neighbours[k]])
+        below[i] = 0
+        for k in range(tree.starts[tree.order[i]], tree.starts[tree.order[i] + 1]):
+            j = int(tree.place[tree.neighbours[k]])
             while j < i and seen[j] != i:
                 seen[j] = i
-                if cursor[j] >= 0:
-                    if rows.shape[0] > 0:
-                        rows[cursor[j]] = i
-                    cursor[j] += 1
-                j = parent[j]
+                below[j] += 1
+                j = tree.parent[j]
 
 
-@wp.kernel
-def _group(parent: wp.array[int], below: wp.array[int], opens: wp.array[int]):
-    """Join a column to its child's supernode when that stores few zeros."""
+@wp.func
+def _group(tree: _Tree, below: wp.array[int], supernode: wp.array[int], first_column: wp.array[int]):
+    """Join a column to its child's supernode when that stores few zeros. Returns the number of supernodes."""
+    count = int(0)
     width = int(0)
     zeros = int(0)
-    for j in range(parent.shape[0]):
-        if j > 0 and parent[j - 1] == j and width < _WIDEST:
+    for j in range(tree.order.shape[0]):
+        if j > 0 and tree.parent[j - 1] == j and width < WIDEST:
             zeros += width * (below[j] + 1 - below[j - 1])
             if 6 * zeros > (width + 1) * below[j]:
                 width = 0
         else:
             width = 0
         if width == 0:
-            opens[j] = 1
+            first_column[count] = j
+            count += 1
             zeros = 0
         width += 1
+        supernode[j] = count - 1
+    first_column[count] = tree.order.shape[0]
+    return count
 
 
-def _minimum_degree(graph: scipy.sparse.csc_matrix) -> Ints:
-    """Each vertex's place in SuperLU's minimum-degree order. A factorisation that drops everything is cheap."""
-    dominant = graph + scipy.sparse.identity(graph.shape[0], format="csc") * 1e9
-    factor = scipy.sparse.linalg.spilu(
-        dominant, drop_tol=0.5, fill_factor=1, permc_spec="MMD_AT_PLUS_A", options={"SymmetricMode": True}
-    )
-    return np.asarray(factor.perm_c, np.int64)
+@wp.func
+def _measure(structure: Structure, factor: Factor, below: wp.array[int]):
+    structure.highest = 0
+    structure.cost = ZERO
+    factor.first_row[0] = 0
+    factor.first_value[0] = 0
+    for s in range(structure.supernodes):
+        width = factor.first_column[s + 1] - factor.first_column[s]
+        height = width + below[factor.first_column[s + 1] - 1]
+        factor.first_row[s + 1] = factor.first_row[s] + height
+        factor.first_value[s + 1] = wp.min(factor.first_value[s], MOST_VALUES - 9 * width * height) + 9 * width * height
+        structure.highest = wp.max(structure.highest, height)
+        structure.cost += real(4.5) * real(width) * (real(3 * height) * real(height - width) + real(width * width))
+    structure.values = factor.first_value[structure.supernodes]
+    return structure
 
 
-def analyse(count: int, pairs: Ints) -> Structure:
-    """The structure for a matrix with a block at each of `pairs`."""
-    if not count:
-        return Structure(*(np.zeros(length, np.int64) for length in (0, 1, 1, 0)))
-    both = np.concatenate([pairs, pairs[:, ::-1]])
-    graph = scipy.sparse.csc_matrix((np.ones(len(both)), (both[:, 0], both[:, 1])), shape=(count, count))
-    place = _minimum_degree(graph)
-    tree = [upload(a, int, "cpu") for a in (graph.indptr, graph.indices, np.argsort(place), place, np.zeros(count))]
-    wp.launch(_postorder, 1, [*tree, wp.zeros((4, count + 1), dtype=int, device="cpu")], device="cpu")
-    seen, below, opens = (wp.zeros(count, dtype=int, device="cpu") for _ in range(3))
-    wp.launch(_fill, 1, [*tree, seen, below, wp.zeros(0, dtype=int, device="cpu")], device="cpu")
-    wp.launch(_group, 1, [tree[4], below, opens], device="cpu")
+@wp.func
+def _list_rows(tree: _Tree, factor: Factor, cursor: wp.array[int], seen: wp.array[int]):
+    """Those of each supernode, its own columns first."""
+    for i in range(tree.order.shape[0]):
+        own = factor.supernode[i]
+        if i == factor.first_column[own]:
+            cursor[own] = factor.first_row[own]
+        factor.rows[cursor[own]] = i
+        cursor[own] += 1
+        seen[own] = i
+        for k in range(tree.starts[tree.order[i]], tree.starts[tree.order[i] + 1]):
+            j = int(tree.place[tree.neighbours[k]])
+            while j < i and seen[factor.supernode[j]] != i:
+                s = factor.supernode[j]
+                seen[s] = i
+                factor.rows[cursor[s]] = i
+                cursor[s] += 1
+                j = tree.parent[factor.first_column[s + 1] - 1]
 
-    first_column = np.append(np.flatnonzero(opens.numpy()), count)
-    widths, last = np.diff(first_column), first_column[1:] - 1
-    first_row = np.append(0, np.cumsum(widths + below.numpy()[last]))
-    own = np.zeros(first_row[-1], np.int32)
-    own[np.arange(count) + np.repeat(first_row[:-1] - first_column[:-1], widths)] = np.arange(count)
-    cursor = np.full(count, -1)
-    cursor[last] = first_row[:-1] + widths
-    rows = upload(own, int, "cpu")
-    wp.launch(_fill, 1, [*tree, seen, upload(cursor, int, "cpu"), rows], device="cpu")
-    return Structure(tree[2].numpy().astype(np.int64), first_column, first_row, rows.numpy().astype(np.int64))
+
+@wp.kernel
+def analyse(nodes: Nodes, systems: Systems, contacts: Contacts, only: int):
+    """Renew the stale structures, of the worlds that are on or of `only` one. They stay stale if room is short."""
+    world = wp.where(only < 0, wp.tid(), only)
+    structure = systems.structures[world]
+    if structure.state != STALE or not is_due(nodes, world, only):
+        return
+    first = systems.first_node[world]
+    scratch = systems.scratch
+    free = scratch[SCRATCH_ROWS]
+    count = int(0)
+    for i in range(first, systems.first_node[world + 1]):
+        systems.place[i] = -1
+        if nodes.held[i] == 0:
+            systems.place[i] = count
+            free[count] = i
+            count += 1
+    lists = systems.stores[world].indices
+    tree = _Tree(scratch[SCRATCH_ROWS + 1], lists, scratch[SCRATCH_ROWS + 2, :count], scratch[0], scratch[1])
+    if not _neighbours(systems, contacts, world, count, tree.starts, lists):
+        return
+    if not find_order(tree.starts, lists, tree.order, scratch):
+        return
+    _postorder(tree, scratch)
+    below = scratch[2]
+    _count_below(tree, below, scratch[3])
+    structure.columns = count
+    structure.first_row = tree.starts[count]
+    structure.supernodes = _group(tree, below, systems.supernode[first:], systems.firsts[0, first + world :])
+    systems.structures[world] = structure
+    factor = factor_of(systems, world)
+    structure = _measure(structure, factor, below)
+    if factor.first_row[structure.supernodes] > factor.rows.shape[0]:
+        return
+    _list_rows(tree, factor, scratch[2], scratch[3])
+    for k in range(count):
+        i = free[tree.order[k]]
+        systems.order[first + k] = i
+        systems.place[i] = k
+        systems.corners[i] = corner_of(factor, k, k)
+    for k in range(systems.first_pair[world], systems.first_pair[world + 1]):
+        pair = systems.pairs[k]
+        systems.corners[nodes.x.shape[0] + k] = corner_of(factor, systems.place[pair[0]], systems.place[pair[1]])
+    structure.state = NEW
+    structure.serial += 1
+    systems.structures[world] = structure

@@ -5,6 +5,7 @@ divide the columns that it updates.
 """
 
 import functools
+import math
 import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -12,10 +13,10 @@ from typing import Any
 import numpy as np
 import warp as wp
 
+from ...model.arrays import Ints
 from ..state import MODULE_OPTIONS, real
 from . import supernodal
-from .supernodal import Factor
-from .symbolic import Structure
+from .symbolic import WIDEST, Systems, factor_of
 
 wp.set_module_options(MODULE_OPTIONS)
 
@@ -26,10 +27,10 @@ _SUBTREES_PER_THREAD = 2
 
 
 @wp.kernel
-def _work(factor: Factor, tasks: wp.array2d[int], work: wp.array[real], relative: wp.array[int], failed: wp.array[int]):
+def _work(systems: Systems, world: int, tasks: wp.array2d[int], work: wp.array[real], relative: wp.array[int]):
+    """The last column of a task says whether it succeeded."""
     t = tasks[wp.tid()]
-    if supernodal.factorise(factor, work, relative, t[0], t[1], t[2], t[3], t[4], t[5], t[6]) == 0:
-        failed[0] = 1
+    t[7] = supernodal.factorise(factor_of(systems, world), work, relative, t[0], t[1], t[2], t[3], t[4], t[5], t[6])
 
 
 def thread_count() -> int:
@@ -45,45 +46,48 @@ def _pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads)
 
 
-class Team:
-    @classmethod
-    def if_worthwhile(cls, structure: Structure, factor: Any) -> "Team | None":
-        threads = thread_count()
-        return cls(structure, factor, threads) if threads > 1 and structure.costs.sum() > _WORTHWHILE else None
+def least_cost() -> float:
+    """Of a factorisation that is shared."""
+    return _WORTHWHILE if thread_count() > 1 else math.inf
 
-    def __init__(self, structure: Structure, factor: Any, threads: int) -> None:
-        self._failed = wp.zeros(1, dtype=int, device="cpu")
-        scratch = [(wp.empty_like(factor.work), wp.empty_like(factor.relative)) for _ in range(threads)]
+
+class Team:
+    """For the present structure of one world."""
+
+    def __init__(self, systems: Any, world: int, indices: Ints) -> None:
+        structure, threads = systems.structures.numpy()[world], thread_count()
+        self.serial, highest = int(structure["serial"]), int(structure["highest"])
+        first = systems.first_node.numpy()[world] + world
+        columns, first_row = systems.firsts.numpy()[:2, first : first + structure["supernodes"] + 1]
+        sizes = (supernodal.work_needed(WIDEST, highest), real), (highest, int)
+        scratch = [[wp.empty(size, dtype=dtype, device="cpu") for size, dtype in sizes] for _ in range(threads)]
+        self._tasks: list[Ints] = []
         self._rounds = [
-            [
-                wp.launch(
-                    _work,
-                    len(tasks),
-                    [factor, wp.array(np.array(tasks), dtype=int, device="cpu"), *own, self._failed],
-                    device="cpu",
-                    record_cmd=True,
-                )
-                for tasks, own in zip(shares, scratch, strict=False)
-                if tasks
-            ]
-            for shares in _plan(structure, threads)
+            [self._command(systems, world, tasks, own) for tasks, own in zip(shares, scratch, strict=False) if tasks]
+            for shares in _plan(columns, first_row, indices[structure["first_row"] :], threads)
         ]
         self._pool = _pool(threads)
 
+    def _command(self, systems: Any, world: int, tasks: list[tuple[Any, ...]], scratch: list[Any]) -> Any:
+        table = wp.array([(*task, 0) for task in tasks], dtype=int, device="cpu")
+        self._tasks.append(table.numpy())
+        return wp.launch(_work, len(tasks), [systems, world, table, *scratch], device="cpu", record_cmd=True)
+
     def factorise(self) -> bool:
-        self._failed.zero_()
         for first, *others in self._rounds:
             futures = [self._pool.submit(other.launch) for other in others]
             first.launch()
             for future in futures:
                 future.result()
-        return not self._failed.numpy()[0]
+        return all(table[:, -1].all() for table in self._tasks)
 
 
-def _plan(structure: Structure, threads: int) -> list[list[list[tuple[Any, ...]]]]:
+def _plan(columns: Ints, first_row: Ints, rows: Ints, threads: int) -> list[list[list[tuple[Any, ...]]]]:
     """Rounds of each thread's tasks, which are the arguments of `supernodal.factorise`."""
-    columns, parents, count = structure.first_column, structure.parents, len(structure.costs)
-    before = np.append(0, np.cumsum(structure.costs))
+    widths, heights, count = np.diff(columns), np.diff(first_row), len(columns) - 1
+    updated = np.where(heights > widths, rows[np.minimum(first_row[:-1] + widths, first_row[1:] - 1)], columns[-1])
+    parents = np.searchsorted(columns, updated, side="right") - 1
+    before = np.append(0, np.cumsum(heights**3.0 - (heights - widths) ** 3.0))
     lowest = np.arange(count + 1)
     for child, parent in enumerate(parents):
         lowest[parent] = min(lowest[parent], lowest[child])
