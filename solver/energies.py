@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..model.arrays import Floats
 from ..model.cloth import Cloth
 from ..model.volume import Volume
 from .colouring import Colouring
@@ -11,7 +12,7 @@ from .contact.term import Contact
 from .linear.blocks import Blocks
 from .roster import Roster
 from .terms.base import Term
-from .terms.bending import Bending, patch_stencil
+from .terms.bending import Bending, PatchTable
 from .terms.drag import Drag
 from .terms.inertia import Inertia
 from .terms.joints import Joints, JointTable
@@ -22,14 +23,17 @@ from .terms.tetrahedra import Tetrahedra
 
 
 class Energies:
-    def __init__(self, nodes: Any, roster: Roster) -> None:
+    def __init__(self, nodes: Any, roster: Roster, steps: Floats) -> None:
+        """`steps` are the longest that each world will take [s]."""
         placed = [(member.asset, member.start) for member in roster.members]
         cloths = [asset for asset, _ in placed if isinstance(asset, Cloth)]
         volumes = [asset for asset, _ in placed if isinstance(asset, Volume)]
         stencils = [ties := roster.renumbered(lambda layout: layout.ties.nodes)]
         if cloths:
             triangles = np.concatenate([a.triangles + start for a, start in placed if isinstance(a, Cloth)])
-            stencils.append(patches := patch_stencil(triangles))
+            worlds = roster.world[[start for asset, start in placed if isinstance(asset, Cloth)]]
+            patches = PatchTable(cloths, triangles, nodes.mass.numpy(), steps[worlds])
+            stencils += [triangles, patches.coupled]
         if volumes:
             stencils.append(corners := np.concatenate([a.tetrahedra + at for a, at in placed if isinstance(a, Volume)]))
         if len(roster.segments):
@@ -41,7 +45,7 @@ class Energies:
 
         self.terms: list[Term] = [Inertia(nodes, *shared)]
         if cloths:
-            self.terms += [Membrane(nodes, cloths, triangles, *shared), Bending(nodes, cloths, patches, *shared)]
+            self.terms += [Membrane(nodes, cloths, triangles, *shared), Bending(nodes, patches, *shared)]
         if volumes:
             self.terms.append(Tetrahedra(nodes, volumes, corners, *shared))
         if len(roster.segments):

@@ -45,7 +45,9 @@ class Ensemble:
         self.roster = Roster([Layout(scene) for scene in scenes])
         self.nodes = _nodes_of(self.roster, device)
         load_kernels(scenes, device, iterative=iterative)
-        self.energies = Energies(self.nodes, self.roster)
+        self.energies = Energies(
+            self.nodes, self.roster, np.array([math.inf if s.settle else quality.moving_step for s in scenes])
+        )
         self.linear: LinearSolver = (
             IterativeSolver(self.nodes, self.roster, self.energies.blocks)
             if iterative

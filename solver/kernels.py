@@ -19,7 +19,7 @@ _ALWAYS = (
     "terms.inertia",
 )
 _OF_KIND = {
-    "cloth": ("terms.bending", "terms.membrane"),
+    "cloth": ("terms.bending", "terms.membrane", "terms.hinges"),
     "volume": ("terms.tetrahedra",),
     "cable": ("terms.joints", "terms.segments"),
 }

@@ -7,7 +7,18 @@ import numpy as np
 import warp as wp
 
 from ...model.arrays import Ints
-from ..state import mat33, upload
+from ..state import mat33, real, upload
+
+
+@wp.func
+def add_pair(slots: wp.array3d[int], blocks: wp.array[mat33], element: int, i: int, j: int, block: mat33):
+    """Add the block of an element's nodes i and j, and so that of j and i. Which is stored is no cause to branch."""
+    below = slots[element, i, j]
+    above = wp.where(i == j, -1, slots[element, j, i])
+    if wp.max(below, above) >= 0:
+        if i != j:
+            block = real(wp.min(below + 1, 1)) * block + real(wp.min(above + 1, 1)) * wp.transpose(block)
+        wp.atomic_add(blocks, wp.max(below, above), block)
 
 
 class Blocks:

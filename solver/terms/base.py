@@ -50,12 +50,15 @@ class ElementTerm(Term):
     kernels: tuple[Any, Any, Any, Any]
     second_order: Any = None
 
-    def __init__(self, nodes: Any, data: Any, stencil: Ints, blocks: Blocks, colouring: Colouring) -> None:
+    def __init__(
+        self, nodes: Any, data: Any, stencil: Ints, blocks: Blocks, colouring: Colouring, coupled: Ints | None = None
+    ) -> None:
+        """`coupled` is the stencil of the Hessian, if that leaves some nodes out."""
         self._arguments = [nodes, data]
         self._count = len(stencil)
         self._first = np.searchsorted(nodes.world.numpy()[stencil.max(axis=1)], np.arange(len(nodes.on) + 1))
         self._device = nodes.x.device
-        self._matrix = [blocks.slots(stencil), blocks.values]
+        self._matrix = [blocks.slots(stencil if coupled is None else coupled), blocks.values]
         colours = np.where(stencil >= 0, colouring.colours[stencil], -1).ravel()
         self._corners = [upload(np.flatnonzero(colours == c), int, self._device) for c in range(colouring.count)]
 

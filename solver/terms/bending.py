@@ -12,94 +12,36 @@ import numpy as np
 import warp as wp
 
 from ...model import geometry
-from ...model.arrays import Floats, Ints
+from ...model.arrays import Bools, Floats, Ints
 from ...model.cloth import Cloth
 from ..colouring import Colouring
-from ..linear.blocks import Blocks
-from ..state import (
-    HALF,
-    MODULE_OPTIONS,
-    ONE,
-    TINY,
-    Nodes,
-    add_energy,
-    is_off,
-    mat33,
-    real,
-    step_of,
-    upload,
-    vec3,
-)
+from ..linear.blocks import Blocks, add_pair
+from ..state import HALF, MODULE_OPTIONS, ONE, Nodes, add_energy, is_off, mat33, real, step_of, upload, vec3
 from .base import ElementTerm
+from .hinges import Hinges, HingeTable, angle_gradient, bend_of
 from .membrane import shape_slopes
 
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 3})
 
-_TURN = wp.constant(real(math.tau))
+_LIMP = 0.5
+"""Where bending has less than this share of inertia's stiffness, the Hessian does without it. Each iteration then
+leaves at most that share of the error in the shortest waves, and a factorisation takes a fifth of the time."""
+_SIDES = np.array([[0, 1, 2, 3], [1, 2, 0, 4], [2, 0, 1, 5]])
+"""The places in a patch of the nodes of its three hinges."""
 _vec6i: Any = wp.types.vector(6, wp.int32)
-_mat63 = wp.types.matrix((6, 3), real)
 
 
 @wp.struct
 class Patches:
     stencil: wp.array[_vec6i]  # a triangle's corners, then the vertex across the edge facing each, or -1
-    stiffness: wp.array[mat33]  # of the three edges' e/A₁ · share · θ
+    stiffness: wp.array[mat33]  # of the three edges' share · θ
     share: wp.array[vec3]  # A₁/(A₁+A₂)
+    sides: wp.array[wp.vec3i]  # the hinge that each corner faces, or -1
+    signs: wp.array[vec3]
     damping: wp.array[real]
-    rest_angle: wp.array[vec3]
-    start_angle: wp.array[vec3]
-
-
-@wp.func
-def _angles(x: wp.array[vec3], s: _vec6i, near: vec3):
-    """The dihedral angles, each within half a turn of `near`, so that they stay continuous through a flat fold."""
-    normal = wp.cross(x[s[1]] - x[s[0]], x[s[2]] - x[s[0]])
-    angles = near
-    for k in range(3):
-        if s[3 + k] >= 0:
-            tail = x[s[(k + 1) % 3]]
-            edge = x[s[(k + 2) % 3]] - tail
-            flap = x[s[3 + k]] - tail
-            angle = wp.atan2(wp.dot(normal, flap) * wp.length(edge), wp.dot(normal, wp.cross(flap, edge)))
-            angles[k] = angle + _TURN * wp.floor((near[k] - angle) / _TURN + HALF)
-    return angles
-
-
-@wp.func
-def _angle_gradient(x: wp.array[vec3], s: _vec6i, k: int):
-    gradient = _mat63()
-    if s[3 + k] >= 0:
-        tail = x[s[(k + 1) % 3]]
-        edge = x[s[(k + 2) % 3]] - tail
-        own = x[s[k]] - tail
-        flap = x[s[3 + k]] - tail
-        squared = wp.dot(edge, edge) + TINY
-        length = wp.sqrt(squared)
-        at_own = wp.cross(edge, own)
-        at_flap = wp.cross(flap, edge)
-        at_own *= length / (wp.dot(at_own, at_own) + TINY)
-        at_flap *= length / (wp.dot(at_flap, at_flap) + TINY)
-        at_head = -(wp.dot(own, edge) * at_own + wp.dot(flap, edge) * at_flap) / squared
-        gradient[k] = at_own
-        gradient[3 + k] = at_flap
-        gradient[(k + 2) % 3] = at_head
-        gradient[(k + 1) % 3] = -(at_own + at_flap + at_head)
-    return gradient
-
-
-@wp.func
-def _state(nodes: Nodes, data: Patches, t: int):
-    """The damped angles from rest, their stiffness, and their slope by the true angles."""
-    s = data.stencil[t]
-    share = data.share[t]
-    for k in range(3):
-        # A neighbour that is held is a clamp: it stays flat, so all of the edge's angle bends this triangle.
-        if s[3 + k] >= 0 and nodes.held[s[3 + k]] + nodes.held[s[(k + 1) % 3]] + nodes.held[s[(k + 2) % 3]] == 3:
-            share[k] = ONE
-    rate = data.damping[t] / step_of(nodes, s[0]).duration
-    angles = _angles(nodes.x, s, data.start_angle[t])
-    bend = angles - data.rest_angle[t] + rate * (angles - data.start_angle[t])
-    return bend, wp.cw_mul(data.stiffness[t], wp.outer(share, share)), ONE + rate
+    damped: wp.array[mat33]  # in this step: the stiffness of the three hinges' bends
+    gain: wp.array[real]  # and the slope of a bend by its angle
+    hinges: Hinges
 
 
 @wp.func
@@ -110,18 +52,44 @@ def _is_idle(nodes: Nodes, s: _vec6i):
 @wp.kernel
 def _begin(nodes: Nodes, data: Patches):
     t = wp.tid()
-    if is_off(nodes, data.stencil[t][0]):
+    s = data.stencil[t]
+    if _is_idle(nodes, s):
         return
-    data.start_angle[t] = _angles(nodes.start, data.stencil[t], data.start_angle[t])
+    share = data.share[t]
+    for k in range(3):
+        # A neighbour that is held is a clamp: it stays flat, so all of the edge's angle bends this triangle.
+        if s[3 + k] >= 0 and nodes.held[s[3 + k]] + nodes.held[s[(k + 1) % 3]] + nodes.held[s[(k + 2) % 3]] == 3:
+            share[k] = ONE
+    share = wp.cw_mul(share, data.signs[t])
+    data.damped[t] = wp.cw_mul(data.stiffness[t], wp.outer(share, share))
+    data.gain[t] = ONE + data.damping[t] / step_of(nodes, s[0]).duration
+
+
+@wp.func
+def _add_energy(nodes: Nodes, data: Patches, t: int):
+    """Returns the moments."""
+    bend = vec3()
+    for k in range(3):
+        if data.sides[t][k] >= 0:
+            bend[k] = data.hinges.bend[data.sides[t][k]]
+    moments = data.damped[t] * bend
+    add_energy(nodes, data.stencil[t][0], HALF * wp.dot(bend, moments) / data.gain[t])
+    return moments
 
 
 @wp.kernel
 def _energy(nodes: Nodes, data: Patches):
-    t = wp.tid()
-    if _is_idle(nodes, data.stencil[t]):
-        return
-    bend, stiffness, gain = _state(nodes, data, t)
-    add_energy(nodes, data.stencil[t][0], HALF * wp.dot(bend, stiffness * bend) / gain)
+    if not _is_idle(nodes, data.stencil[wp.tid()]):
+        _add_energy(nodes, data, wp.tid())
+
+
+@wp.func
+def _slopes(nodes: Nodes, data: Patches, t: int, k: int):
+    """Of a hinge's angle: by the corner that faces it, the next two, and the vertex across."""
+    s = data.stencil[t]
+    if s[3 + k] < 0:
+        return wp.matrix_from_rows(vec3(), vec3(), vec3(), vec3())
+    return data.signs[t][k] * angle_gradient(nodes.x, wp.vec4i(s[k], s[(k + 1) % 3], s[(k + 2) % 3], s[3 + k]))
 
 
 @wp.kernel
@@ -130,20 +98,25 @@ def _linearise(nodes: Nodes, data: Patches, slots: wp.array3d[int], blocks: wp.a
     s = data.stencil[t]
     if _is_idle(nodes, s):
         return
-    bend, stiffness, gain = _state(nodes, data, t)
-    add_energy(nodes, s[0], HALF * wp.dot(bend, stiffness * bend) / gain)
-    columns = 6 * step_of(nodes, s[0]).fresh
-    first = _angle_gradient(nodes.x, s, 0)
-    second = _angle_gradient(nodes.x, s, 1)
-    third = _angle_gradient(nodes.x, s, 2)
-    for i in range(6):
-        if s[i] >= 0:
-            row = wp.matrix_from_cols(first[i], second[i], third[i]) * stiffness
-            wp.atomic_add(nodes.gradient, s[i], row * bend)
-            row *= gain
-            for j in range(columns):
-                if slots[t, i, j] >= 0:
-                    wp.atomic_add(blocks, slots[t, i, j], row * wp.matrix_from_rows(first[j], second[j], third[j]))
+    moments = _add_energy(nodes, data, t)
+    for k in range(3):
+        if data.sides[t][k] >= 0:
+            wp.atomic_add(data.hinges.moment, data.sides[t][k], moments[k])
+    if slots[t, 0, 0] < 0 or step_of(nodes, s[0]).fresh == 0:
+        return
+    stiffness = data.gain[t] * data.damped[t]
+    first = _slopes(nodes, data, t, 0)
+    second = _slopes(nodes, data, t, 1)
+    third = _slopes(nodes, data, t, 2)
+    flaps = wp.matrix_from_rows(first[3], second[3], third[3])
+    for i in range(3):
+        row = wp.matrix_from_cols(first[i], second[(i + 2) % 3], third[(i + 1) % 3]) * stiffness
+        for j in range(3):
+            add_pair(slots, blocks, t, i, 3 + j, wp.outer(wp.transpose(row)[j], flaps[j]))
+            if j <= i:
+                corner = wp.matrix_from_rows(first[j], second[(j + 2) % 3], third[(j + 1) % 3])
+                add_pair(slots, blocks, t, i, j, row * corner)
+                add_pair(slots, blocks, t, 3 + i, 3 + j, wp.outer(stiffness[i, j] * flaps[i], flaps[j]))
 
 
 @wp.kernel
@@ -153,23 +126,19 @@ def _local(nodes: Nodes, data: Patches, corners: wp.array[int]):
     s = data.stencil[t]
     if nodes.held[s[i]] != 0 or _is_idle(nodes, s):
         return
-    bend, stiffness, gain = _state(nodes, data, t)
+    bend = vec3()
     jacobian = mat33()
     for k in range(3):
+        if data.sides[t][k] >= 0:
+            bend[k] = bend_of(nodes, data.hinges, data.sides[t][k])
         if i < 3 or i == 3 + k:
-            jacobian[k] = _angle_gradient(nodes.x, s, k)[i]
-    row = wp.transpose(jacobian) * stiffness
+            jacobian[k] = _slopes(nodes, data, t, k)[wp.where(i < 3, (i + 3 - k) % 3, 3)]
+    row = wp.transpose(jacobian) * data.damped[t]
     wp.atomic_add(nodes.gradient, s[i], row * bend)
-    wp.atomic_add(nodes.local, s[i], gain * row * jacobian)
+    wp.atomic_add(nodes.local, s[i], data.gain[t] * row * jacobian)
 
 
-@wp.kernel
-def _measure(data: Patches, points: wp.array[vec3], angles: wp.array[vec3]):
-    t = wp.tid()
-    angles[t] = _angles(points, data.stencil[t], data.rest_angle[t])
-
-
-def _stiffness(cloth: Cloth, hinged: Any) -> Floats:
+def _stiffness(cloth: Cloth, hinged: Bools) -> Floats:
     """Each triangle's energy is ½ a·this·a, with a = share · θ."""
     slopes = shape_slopes(cloth)
     inverse_heights = np.linalg.norm(slopes, axis=2)
@@ -179,7 +148,7 @@ def _stiffness(cloth: Cloth, hinged: Any) -> Floats:
     scale = geometry.triangle_areas(cloth.rest_points, cloth.triangles)
     if cloth.hem is not None:
         scale = scale * (1 + (cloth.material.hem_bending_factor - 1) * cloth.hem[cloth.triangles].mean(axis=1))
-    stiffness: Floats = np.einsum("t,tic,c,tjc->tij", scale, curvature, rigidity, curvature)
+    stiffness: Floats = (scale[:, None, None] * curvature * rigidity) @ curvature.transpose(0, 2, 1)
     for k in range(3):
         # A free edge carries no moment: its angle is whatever makes the energy least.
         free = ~hinged[:, k]
@@ -188,35 +157,77 @@ def _stiffness(cloth: Cloth, hinged: Any) -> Floats:
     return stiffness * hinged[:, :, None] * hinged[:, None, :]
 
 
-def patch_stencil(triangles: Ints) -> Ints:
-    across = geometry.facing_corners(triangles)
-    return np.hstack([triangles, np.where(across >= 0, triangles.ravel()[across], -1)])
+class PatchTable:
+    def __init__(self, cloths: Sequence[Cloth], triangles: Ints, mass: Floats, steps: Floats) -> None:
+        """`mass` is that of each node, and `steps` the longest step of each cloth."""
+        counts = [len(cloth.triangles) for cloth in cloths]
+        self.across = geometry.facing_corners(triangles)
+        self.stencil: Ints = np.hstack([triangles, np.where(self.across >= 0, triangles.ravel()[self.across], -1)])
+        self.rest = np.zeros((len(mass), 3))
+        self.rest[triangles] = np.concatenate([cloth.rest_points[cloth.triangles] for cloth in cloths])
+        areas = geometry.triangle_areas(self.rest, triangles)
+        self.share: Floats = areas[:, None] / (areas[:, None] + areas[self.across // 3])
+        hinged = np.split(self.across >= 0, np.cumsum(counts)[:-1])
+        self.stiffness: Floats = np.concatenate(list(map(_stiffness, cloths, hinged)))
+        self.damping: Floats = np.repeat([cloth.material.damping for cloth in cloths], counts)
+        self.curved: Bools = np.repeat([not cloth.flat_rest for cloth in cloths], counts)
+        self.coupled = self.stencil.copy()
+        """The stencil of the Hessian, which lacks the patches that are limp."""
+        if np.isfinite(steps).any():
+            steps = np.repeat(steps, counts)
+            longest = np.zeros(len(mass))
+            longest[triangles] = (steps * (steps + self.damping))[:, None]
+            limp = np.append(self._greatest_stiffness() < _LIMP * mass / longest.clip(min=1e-300), True)
+            self.coupled[limp[self.stencil].all(axis=1)] = -1
+
+    def _greatest_stiffness(self) -> Floats:
+        """Gershgorin's bound for each node, with the cloth laid flat [N/m]."""
+        slopes = np.zeros((len(self.stencil), 3, 6))
+        for k, (own, tail, head, flap) in enumerate(_SIDES):
+            which = np.flatnonzero(self.across[:, k] >= 0)
+            points = self.rest[self.stencil[which]]
+            edge = points[:, head] - points[:, tail]
+            for corner in (own, flap):
+                offset = points[:, corner] - points[:, tail]
+                along = (offset * edge).sum(axis=1) / (edge * edge).sum(axis=1)
+                slope = self.share[which, k] / np.linalg.norm(offset - along[:, None] * edge, axis=1)
+                slopes[which[:, None], k, [corner, tail, head]] += (
+                    slope[:, None] * np.c_[0 * along + 1, along - 1, -along]
+                )
+        rows = np.abs(slopes.transpose(0, 2, 1) @ self.stiffness @ slopes).sum(axis=2)
+        return np.bincount(self.stencil[self.stencil >= 0], rows[self.stencil >= 0], len(self.rest))
 
 
 class Bending(ElementTerm):
     kernels = (_begin, _energy, _linearise, _local)
 
-    def __init__(self, nodes: Any, cloths: Sequence[Cloth], stencil: Ints, blocks: Blocks, colours: Colouring) -> None:
-        device = nodes.x.device
-        counts = [len(cloth.triangles) for cloth in cloths]
-        rest = np.zeros((len(nodes.x), 3))
-        rest[stencil[:, :3]] = np.concatenate([cloth.rest_points[cloth.triangles] for cloth in cloths])
-        hinged = stencil[:, 3:] >= 0
-        own = geometry.triangle_areas(rest, stencil[:, :3])[:, None]
-        flaps = np.stack([geometry.triangle_areas(rest, stencil[:, [k, (k + 1) % 3, (k + 2) % 3]]) for k in (3, 4, 5)])
-        stiffness = [_stiffness(c, h) for c, h in zip(cloths, np.split(hinged, np.cumsum(counts)[:-1]), strict=True)]
+    def __init__(self, nodes: Any, table: PatchTable, blocks: Blocks, colours: Colouring) -> None:
+        device, count = nodes.x.device, len(table.stencil)
+        self._hinges = HingeTable(nodes, table.stencil[:, :3], table.across, table.rest, table.curved, table.damping)
         data = Patches()
-        data.stencil = upload(stencil, _vec6i, device)
-        data.stiffness = upload(np.concatenate(stiffness), mat33, device)
-        data.share = upload(own / (own + flaps.T), vec3, device)
-        data.damping = upload(np.repeat([cloth.material.damping for cloth in cloths], counts), real, device)
-        data.rest_angle = wp.zeros(len(stencil), dtype=vec3, device=device)
-        data.start_angle = wp.zeros(len(stencil), dtype=vec3, device=device)
-        wp.launch(_measure, len(stencil), [data, upload(rest, vec3, device), data.start_angle], device=device)
-        curved = np.repeat([not cloth.flat_rest for cloth in cloths], counts)
-        data.rest_angle.assign(data.start_angle.numpy() * curved[:, None])
-        super().__init__(nodes, data, stencil, blocks, colours)
+        data.stencil = upload(table.stencil, _vec6i, device)
+        data.stiffness = upload(table.stiffness, mat33, device)
+        data.share = upload(table.share, vec3, device)
+        data.sides = upload(self._hinges.of_triangle, wp.vec3i, device)
+        data.signs = upload(self._hinges.signs, vec3, device)
+        data.damping = upload(table.damping, real, device)
+        data.damped = wp.zeros(count, dtype=mat33, device=device)
+        data.gain = wp.zeros(count, dtype=real, device=device)
+        data.hinges = self._hinges.hinges
+        super().__init__(nodes, data, table.stencil, blocks, colours, coupled=table.coupled)
+
+    def begin_step(self) -> None:
+        self._hinges.begin_step()
+        super().begin_step()
+
+    def add_energy(self) -> None:
+        self._hinges.bend()
+        super().add_energy()
+
+    def linearise(self) -> None:
+        self._hinges.bend()
+        super().linearise()
+        self._hinges.push()
 
     def forget(self, world: int) -> None:
-        """Drop the count of turns."""
-        self._clear(self._arguments[1].start_angle, world)
+        self._hinges.forget(world)

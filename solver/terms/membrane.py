@@ -10,7 +10,7 @@ from ...model import geometry
 from ...model.arrays import Floats, Ints
 from ...model.cloth import Cloth
 from ..colouring import Colouring
-from ..linear.blocks import Blocks
+from ..linear.blocks import Blocks, add_pair
 from ..state import (
     HALF,
     MODULE_OPTIONS,
@@ -169,12 +169,21 @@ def _linearise(nodes: Nodes, data: Triangles, slots: wp.array3d[int], blocks: wp
     tangent = data.area[t] * (gain * tangent + guard_tangent)
     data.tangent[t] = tangent
     tension = _tension(stress)
-    for i in range(3):
-        row = wp.transpose(_jacobian(data, t, i, u, v)) * tangent
-        for j in range(3):
-            if slots[t, i, j] >= 0:
-                block = row * _jacobian(data, t, j, u, v) + _geometric_stiffness(data, t, i, j, tension) * identity()
-                wp.atomic_add(blocks, slots[t, i, j], block)
+    first = _jacobian(data, t, 1, u, v)
+    second = _jacobian(data, t, 2, u, v)
+    row = wp.transpose(second) * tangent
+    block11 = wp.transpose(first) * tangent * first + _geometric_stiffness(data, t, 1, 1, tension) * identity()
+    block21 = row * first + _geometric_stiffness(data, t, 2, 1, tension) * identity()
+    block22 = row * second + _geometric_stiffness(data, t, 2, 2, tension) * identity()
+    # A triangle that moves as a whole is not strained, so each row of blocks adds up to zero.
+    block10 = -(block11 + wp.transpose(block21))
+    block20 = -(block21 + block22)
+    add_pair(slots, blocks, t, 0, 0, -(block10 + block20))
+    add_pair(slots, blocks, t, 1, 0, block10)
+    add_pair(slots, blocks, t, 2, 0, block20)
+    add_pair(slots, blocks, t, 1, 1, block11)
+    add_pair(slots, blocks, t, 2, 1, block21)
+    add_pair(slots, blocks, t, 2, 2, block22)
 
 
 @wp.kernel

@@ -1,0 +1,134 @@
+"""The dihedral angle at each edge that two triangles of cloth share, and the forces of a moment about that edge."""
+
+import math
+from typing import Any
+
+import numpy as np
+import warp as wp
+
+from ...model.arrays import Bools, Floats, Ints
+from ..state import HALF, MODULE_OPTIONS, TINY, ZERO, Nodes, is_off, real, step_of, upload, vec3, write
+
+wp.set_module_options(MODULE_OPTIONS)
+
+_TURN = wp.constant(real(math.tau))
+
+
+@wp.struct
+class Hinges:
+    nodes: wp.array[wp.vec4i]  # one triangle's far corner, the edge's tail and head in it, and the other's far corner
+    damping: wp.array[real]
+    rest_angle: wp.array[real]
+    start_angle: wp.array[real]
+    bend: wp.array[real]
+    moment: wp.array[real]
+
+
+@wp.func
+def _angle(x: wp.array[vec3], four: wp.vec4i, near: real):
+    """Within half a turn of `near`, so that it stays continuous through a flat fold."""
+    tail = x[four[1]]
+    edge = x[four[2]] - tail
+    flap = x[four[3]] - tail
+    normal = wp.cross(edge, x[four[0]] - tail)
+    angle = wp.atan2(wp.dot(normal, flap) * wp.length(edge), wp.dot(normal, wp.cross(flap, edge)))
+    return angle + _TURN * wp.floor((near - angle) * (real(1.0) / _TURN) + HALF)
+
+
+@wp.func
+def bend_of(nodes: Nodes, hinges: Hinges, h: int):
+    """The angle from rest, plus damping times its rate."""
+    four = hinges.nodes[h]
+    angle = _angle(nodes.x, four, hinges.start_angle[h])
+    rate = hinges.damping[h] / step_of(nodes, four[0]).duration
+    return angle - hinges.rest_angle[h] + rate * (angle - hinges.start_angle[h])
+
+
+@wp.func
+def angle_gradient(x: wp.array[vec3], four: wp.vec4i):
+    """By each of a hinge's nodes."""
+    tail = x[four[1]]
+    edge = x[four[2]] - tail
+    own = x[four[0]] - tail
+    flap = x[four[3]] - tail
+    squared = wp.dot(edge, edge) + TINY
+    length = wp.sqrt(squared)
+    at_own = wp.cross(edge, own)
+    at_flap = wp.cross(flap, edge)
+    at_own *= length / (wp.dot(at_own, at_own) + TINY)
+    at_flap *= length / (wp.dot(at_flap, at_flap) + TINY)
+    at_head = (wp.dot(own, edge) * at_own + wp.dot(flap, edge) * at_flap) * (real(-1.0) / squared)
+    return wp.matrix_from_rows(at_own, -(at_own + at_flap + at_head), at_head, at_flap)
+
+
+@wp.kernel
+def _measure(hinges: Hinges, points: wp.array[vec3]):
+    hinges.start_angle[wp.tid()] = _angle(points, hinges.nodes[wp.tid()], ZERO)
+
+
+@wp.kernel
+def _begin(nodes: Nodes, hinges: Hinges):
+    h = wp.tid()
+    if not is_off(nodes, hinges.nodes[h][0]):
+        hinges.start_angle[h] = _angle(nodes.start, hinges.nodes[h], hinges.start_angle[h])
+
+
+@wp.kernel
+def _bend(nodes: Nodes, hinges: Hinges):
+    h = wp.tid()
+    if not is_off(nodes, hinges.nodes[h][0]):
+        hinges.bend[h] = bend_of(nodes, hinges, h)
+        hinges.moment[h] = ZERO
+
+
+@wp.kernel
+def _push(nodes: Nodes, hinges: Hinges):
+    h = wp.tid()
+    four = hinges.nodes[h]
+    if not is_off(nodes, four[0]):
+        forces = hinges.moment[h] * angle_gradient(nodes.x, four)
+        for k in range(4):
+            wp.atomic_add(nodes.gradient, four[k], forces[k])
+
+
+class HingeTable:
+    def __init__(self, nodes: Any, triangles: Ints, across: Ints, rest: Floats, curved: Bools, damping: Floats) -> None:
+        """`across` is from `geometry.facing_corners`. The last two have a value for each triangle."""
+        self._nodes, self._device = nodes, nodes.x.device
+        owners, k = np.nonzero(across > np.arange(across.size).reshape(-1, 3))
+        twins = across[owners, k]
+        four = np.column_stack([triangles[owners[:, None], (k[:, None] + range(3)) % 3], triangles.ravel()[twins]])
+        self.of_triangle: Ints = np.full(across.shape, -1)
+        """The hinge that each corner faces."""
+        self.of_triangle[owners, k] = self.of_triangle.ravel()[twins] = np.arange(len(four))
+        self.signs: Floats = np.ones(across.shape)
+        """Of its angle, as that triangle sees it."""
+        self.signs.ravel()[twins] = np.where(triangles[twins // 3, (twins + 1) % 3] == four[:, 1], -1, 1)
+        self._first = np.searchsorted(nodes.world.numpy()[four[:, 0]], np.arange(len(nodes.on) + 1))
+        hinges = self.hinges = Hinges()
+        hinges.nodes = upload(four, wp.vec4i, self._device)
+        hinges.damping = upload(damping[owners], real, self._device)
+        for name in ("start_angle", "bend", "moment"):
+            setattr(hinges, name, wp.zeros(len(four), dtype=real, device=self._device))
+        wp.launch(_measure, len(four), [hinges, upload(rest, vec3, self._device)], device=self._device)
+        hinges.rest_angle = upload(hinges.start_angle.numpy() * curved[owners], real, self._device)
+
+    def _launch(self, kernel: Any) -> None:
+        wp.launch(kernel, len(self.hinges.nodes), [self._nodes, self.hinges], device=self._device)
+
+    def begin_step(self) -> None:
+        self._launch(_begin)
+
+    def bend(self) -> None:
+        """Take each hinge's bend at `nodes.x`, and clear its moment."""
+        self._launch(_bend)
+
+    def push(self) -> None:
+        """Add the moments to the gradient."""
+        self._launch(_push)
+
+    def forget(self, world: int) -> None:
+        """Drop the count of turns."""
+        first, last = map(int, self._first[world : world + 2])
+        if last > first:
+            write(self.hinges.start_angle, slice(first, last), 0)
