@@ -91,7 +91,7 @@ class Control:
     slowing: int
     residual: real  # the error left in the last step [m/s]
     drift: real  # how far a node may have moved since contacts were listed [m]
-    calm: int  # whether detection found nothing new in the last step, nor so far in this
+    calm: int  # whether the last detection found nothing new; as a step begins, every one of the step before
     age: int  # how often the Hessian has been reused, or -1 if it may not be
     # Of the step.
     iteration: int
@@ -302,6 +302,8 @@ def after_detect(nodes: Nodes, controls: wp.array[Control]):
         c.troubled = 1
         c.age = -1
         step.fresh = 1
+    elif c.iteration > 0:
+        c.calm = 1
     c.stage = _judge(c, clear == ONE and not (surprised and c.unchecked > 0))
     c.unchecked = 0
     if nodes.figures[w, CRAMPED] > ZERO:

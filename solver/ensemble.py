@@ -46,7 +46,7 @@ class Ensemble:
         self.nodes = _nodes_of(self.roster, device)
         load_kernels(scenes, device, iterative=iterative)
         self.energies = Energies(
-            self.nodes, self.roster, np.array([math.inf if s.settle else quality.moving_step for s in scenes])
+            self.nodes, self.roster, np.array([math.inf if s.settle else quality.moving_step * 2 / 3 for s in scenes])
         )
         self.linear: LinearSolver = (
             IterativeSolver(self.nodes, self.roster, self.energies.blocks)

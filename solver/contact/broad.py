@@ -14,8 +14,8 @@ from ..roster import Roster
 from ..state import CRAMPED, MODULE_OPTIONS, ONE, TWO, Nodes, is_off, real, upload, vec3, write
 from . import pairs
 from .pairs import Shelves
-from .surface import HAS_FACE, OWNS_EDGE, OWNS_VERTEX, Surface
-from .trees import Box, Forest, around, box_of, empty_box, overlap, plant, union
+from .surface import HAS_FACE, OWNS_EDGE, Surface
+from .trees import TWIG, Box, Forest, around, box_of, empty_box, overlap, plant, union
 
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 8})
 
@@ -23,6 +23,7 @@ _MOST_PAIRS = 500
 """For each triangle. A trial with more is so wild that nearly everything may meet everything."""
 _SLACK = wp.constant(real(2.0))
 """In lookouts: boxes are this much too large, so that the pairs stay valid through small moves."""
+_EACH_TWO = wp.constant(sum(1 << TWIG * i + j for j in range(TWIG) for i in range(j)))
 
 # The columns of `Found.flags`. The first three: `safe` has left the start of the way that was searched, `safe` its end,
 # and `x` its end.
@@ -40,6 +41,18 @@ class Found:
     flags: wp.array2d[int]
     way: wp.array2d[vec3]
     points: wp.array[Box]
+
+
+@wp.func
+def nodes_of(surface: Surface, pair: wp.vec2i):
+    a = surface.corners[pair[0] // 3]
+    i = pair[0] % 3
+    if pair[1] < 0:
+        face = surface.corners[-1 - pair[1]]
+        return wp.vec4i(a[i], face[0], face[1], face[2])
+    b = surface.corners[pair[1] // 3]
+    j = pair[1] % 3
+    return wp.vec4i(a[(i + 1) % 3], a[(i + 2) % 3], b[(j + 1) % 3], b[(j + 2) % 3])
 
 
 @wp.kernel
@@ -101,77 +114,122 @@ def _refit(surface: Surface, found: Found, forest: Forest, tasks: wp.array[wp.ve
                 forest.boxes[2 * first + k] = empty_box()
 
 
-@wp.func
-def _emit(nodes: Nodes, found: Found, four: wp.vec4i, pair: wp.vec2i):
-    if nodes.held[four[0]] + nodes.held[four[1]] + nodes.held[four[2]] + nodes.held[four[3]] < 4:
-        world = nodes.world[four[0]]
-        slot = wp.atomic_add(found.shelves.count, world, 1)
-        if slot < found.shelves.room[world]:
-            found.pairs[found.shelves.first[world] + slot] = pair
+@wp.func_native("""
+#if defined(__CUDA_ARCH__)
+    return __ffs(bits) - 1;
+#else
+    return __builtin_ctz(bits);
+#endif
+""")
+def _lowest_bit(bits: int) -> int: ...
 
 
 @wp.func
-def _vertices_on_face(nodes: Nodes, surface: Surface, found: Found, a: int, b: int, box: Box):
-    if surface.features[b] & HAS_FACE:
-        face = surface.corners[b]
-        for k in range(3):
-            if surface.features[a] & (OWNS_VERTEX << k):
-                v = surface.corners[a][k]
-                if v != face[0] and v != face[1] and v != face[2] and overlap(found.points[v], box):
-                    _emit(nodes, found, wp.vec4i(v, face[0], face[1], face[2]), wp.vec2i(3 * a + k, -1 - b))
+def _three(box: Box, a: Box, b: Box, c: Box):
+    return wp.where(overlap(box, a), 1, 0) | wp.where(overlap(box, b), 2, 0) | wp.where(overlap(box, c), 4, 0)
 
 
-@wp.func(inline=True)
-def _edges_on_edges(nodes: Nodes, surface: Surface, found: Found, a: int, b: int, whole: Box):
+@wp.func
+def _edges_meeting(box: Box, a: Box, b: Box, c: Box):
+    return _three(box, union(b, c), union(a, c), union(a, b))
+
+
+@wp.func
+def _meetings(found: Found, a: wp.vec3i, b: wp.vec3i):
+    """Bit 3i + j for the edges that face a's corner i and b's corner j, 9 + i and 12 + j for a corner and the face.
+
+    Whether two boxes overlap is as hard to foresee as a coin, so all are tested, with no branch.
+    """
+    a0, a1, a2 = found.points[a[0]], found.points[a[1]], found.points[a[2]]
+    b0, b1, b2 = found.points[b[0]], found.points[b[1]], found.points[b[2]]
+    bits = _edges_meeting(union(a1, a2), b0, b1, b2)
+    bits |= _edges_meeting(union(a0, a2), b0, b1, b2) << 3
+    bits |= _edges_meeting(union(a0, a1), b0, b1, b2) << 6
+    bits |= _three(union(b0, union(b1, b2)), a0, a1, a2) << 9
+    bits |= _three(union(a0, union(a1, a2)), b0, b1, b2) << 12
     for i in range(3):
-        if surface.features[a] & (OWNS_EDGE << i):
-            p = surface.corners[a][(i + 1) % 3]
-            q = surface.corners[a][(i + 2) % 3]
-            box = union(found.points[p], found.points[q])
-            theirs = wp.where(overlap(box, whole), surface.features[b], 0)
-            for j in range(3):
-                if theirs & (OWNS_EDGE << j):
-                    r = surface.corners[b][(j + 1) % 3]
-                    s = surface.corners[b][(j + 2) % 3]
-                    if (
-                        p != r
-                        and p != s
-                        and q != r
-                        and q != s
-                        and overlap(box, union(found.points[r], found.points[s]))
-                    ):
-                        _emit(nodes, found, wp.vec4i(p, q, r, s), wp.vec2i(3 * a + i, 3 * b + j))
+        for j in range(3):
+            edges = (7 ^ (1 << j)) * (73 ^ (1 << (3 * i)))
+            bits &= wp.where(a[i] == b[j], ~(edges | (512 << i) | (4096 << j)), -1)
+    return bits
+
+
+@wp.func
+def _owned(a: int, b: int):
+    """The bits of `_meetings` that two triangles with these features answer for."""
+    mine = (a // OWNS_EDGE) & 7
+    edges = ((mine & 1) | ((mine & 2) << 2) | ((mine & 4) << 4)) * ((b // OWNS_EDGE) & 7)
+    return edges | wp.where(b & HAS_FACE, (a & 7) << 9, 0) | wp.where(a & HAS_FACE, (b & 7) << 12, 0)
+
+
+@wp.func
+def _pair_up(nodes: Nodes, surface: Surface, found: Found, world: int, a: int, b: int):
+    p = surface.corners[a]
+    q = surface.corners[b]
+    if surface.self_collision[world] == 0 and surface.body[p[0]] == surface.body[q[0]]:
+        return
+    bits = _meetings(found, p, q) & _owned(surface.features[a], surface.features[b])
+    while bits != 0:
+        bit = _lowest_bit(bits)
+        bits &= bits - 1
+        pair = wp.vec2i(3 * a + bit // 3, 3 * b + bit % 3)
+        if bit >= 9:
+            pair = wp.where(bit < 12, wp.vec2i(3 * a + bit - 9, -1 - b), wp.vec2i(3 * b + bit - 12, -1 - a))
+        four = nodes_of(surface, pair)
+        if nodes.held[four[0]] + nodes.held[four[1]] + nodes.held[four[2]] + nodes.held[four[3]] < 4:
+            slot = wp.atomic_add(found.shelves.count, world, 1)
+            if slot < found.shelves.room[world]:
+                found.pairs[found.shelves.first[world] + slot] = pair
+
+
+@wp.func
+def _is_held(nodes: Nodes, surface: Surface, forest: Forest, first_leaf: int):
+    for leaf in range(first_leaf, first_leaf + TWIG):
+        if forest.triangle[leaf] >= 0:
+            c = surface.corners[forest.triangle[leaf]]
+            if nodes.held[c[0]] + nodes.held[c[1]] + nodes.held[c[2]] < 3:
+                return False
+    return True
 
 
 @wp.kernel
-def _search(nodes: Nodes, surface: Surface, found: Found, forest: Forest, soft_leaves: wp.array[int], same: int):
-    a = forest.triangle[soft_leaves[wp.tid()]]
-    c = surface.corners[a]
-    world = nodes.world[c[0]]
+def _search(nodes: Nodes, surface: Surface, found: Found, forest: Forest, twigs: wp.array[wp.vec2i], same: int):
+    """For one twig of an asset, in its own tree or in the colliders'."""
+    world = twigs[wp.tid()][0]
+    twig = twigs[wp.tid()][1]
     if found.flags[world, _SEARCHING] == 0 or found.shelves.count[world] > found.most[world]:
         return
-    if wp.where(same != 0, found.soft_on_soft[world] == 0, nodes.held[c[0]] + nodes.held[c[1]] + nodes.held[c[2]] == 3):
+    if same != 0 and found.soft_on_soft[world] == 0:
         return
-    leaf = forest.first[2 * world + 1] + soft_leaves[wp.tid()] - 2 * forest.first[2 * world]
-    box = forest.boxes[2 * forest.first[2 * world] + leaf]
+    own = forest.first[2 * world]
+    own_leaves = forest.first[2 * world + 1] - own
+    if same == 0 and _is_held(nodes, surface, forest, own + TWIG * twig - own_leaves):
+        return
+    box = forest.boxes[2 * own + twig]
     first = forest.first[2 * world + 1 - same]
     leaves = forest.first[2 * world + 2 - same] - first
-    # Within one tree, start at this leaf and go right: each two triangles meet once.
-    k = wp.where(same != 0, leaf, 1)
-    while k > 0:
-        if (same == 0 or k != leaf) and overlap(box, forest.boxes[2 * first + k]):
-            if k < leaves:
+    # Within one tree, start at this twig and go right: each two triangles meet once.
+    k = wp.where(same != 0, twig, 1)
+    while True:
+        if overlap(box, forest.boxes[2 * first + k]):
+            if TWIG * k < leaves:
                 k = 2 * k
                 continue
-            b = forest.triangle[first + k - leaves]
-            if surface.self_collision[world] != 0 or surface.body[c[0]] != surface.body[surface.corners[b][0]]:
-                _vertices_on_face(nodes, surface, found, a, b, forest.boxes[2 * first + k])
-                _vertices_on_face(nodes, surface, found, b, a, box)
-                _edges_on_edges(nodes, surface, found, a, b, forest.boxes[2 * first + k])
-        while k & 1:
-            k = k >> 1
-        if k > 0:
-            k += 1
+            bits = int(0)
+            for i in range(TWIG):
+                for j in range(TWIG):
+                    meet = overlap(forest.boxes[2 * own + TWIG * twig + i], forest.boxes[2 * first + TWIG * k + j])
+                    bits |= wp.where(meet, 1 << (TWIG * i + j), 0)
+            if same != 0 and k == twig:
+                bits &= _EACH_TWO
+            while bits != 0:
+                bit = _lowest_bit(bits)
+                bits &= bits - 1
+                a = forest.triangle[own + TWIG * twig + bit // TWIG - own_leaves]
+                _pair_up(nodes, surface, found, world, a, forest.triangle[first + TWIG * k + bit % TWIG - leaves])
+        k = (k + 1) >> _lowest_bit(k + 1)
+        if k == 1:
+            return
 
 
 @wp.kernel
@@ -187,8 +245,9 @@ class BroadPhase:
         self._nodes, self._surface, self._device = nodes, surface, nodes.x.device
         layouts, device = roster.layouts, self._device
         self._forest, self._passes = plant(roster, device)
-        tree = np.repeat(np.arange(2 * len(layouts)), np.diff(self._forest.first.numpy()))
-        self._soft_leaves = upload(np.flatnonzero((tree % 2 == 0) & (self._forest.triangle.numpy() >= 0)), int, device)
+        counts = np.diff(self._forest.first.numpy())[::2] // TWIG
+        twigs = np.concatenate([np.arange(count, 2 * count) for count in counts])
+        self._twigs = upload(np.column_stack([np.arange(len(layouts)).repeat(counts), twigs]), wp.vec2i, device)
         found = self.found = Found()
         self.shelving = pairs.Shelving(np.array([16 * layout.soft_triangles + 1 for layout in layouts]), device)
         found.shelves = self.shelving.shelves()
@@ -216,6 +275,6 @@ class BroadPhase:
         for tasks in self._passes:
             wp.launch(_refit, len(tasks), [surface, found, self._forest, tasks], device=device)
         for same in (1, 0):
-            arguments = [nodes, surface, found, self._forest, self._soft_leaves, same]
-            wp.launch(_search, len(self._soft_leaves), arguments, device=device)
+            arguments = [nodes, surface, found, self._forest, self._twigs, same]
+            wp.launch(_search, len(self._twigs), arguments, device=device)
         wp.launch(_check_room, len(nodes.on), [nodes, found], device=device)

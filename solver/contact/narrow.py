@@ -7,7 +7,7 @@ What a node would meet after its first collision it meets from the wrong side, s
 import warp as wp
 
 from ..state import BLOCKED, CRAMPED, HALF, MODULE_OPTIONS, ONE, SURPRISE, ZERO, Nodes, is_off, real, vec3, vec4
-from .broad import Found
+from .broad import Found, nodes_of
 from .distance import Four, closest, gather
 from .history import is_relisted
 from .pairs import Contacts, entries
@@ -34,18 +34,6 @@ class Impacts:
     of_pair: wp.array[real]
     of_node: wp.array[real]  # the first of any pair that it is in
     of_vertex: wp.array[real]  # the first at which it meets a face
-
-
-@wp.func
-def _nodes_of(surface: Surface, pair: wp.vec2i):
-    a = surface.corners[pair[0] // 3]
-    i = pair[0] % 3
-    if pair[1] < 0:
-        face = surface.corners[-1 - pair[1]]
-        return wp.vec4i(a[i], face[0], face[1], face[2])
-    b = surface.corners[pair[1] // 3]
-    j = pair[1] % 3
-    return wp.vec4i(a[(i + 1) % 3], a[(i + 2) % 3], b[(j + 1) % 3], b[(j + 2) % 3])
 
 
 @wp.func
@@ -140,7 +128,7 @@ def clear_impacts(nodes: Nodes, impacts: Impacts):
 @wp.func
 def _impact(nodes: Nodes, surface: Surface, pair: wp.vec2i, impacts: Impacts):
     edges = pair[1] >= 0
-    four = _nodes_of(surface, pair)
+    four = nodes_of(surface, pair)
     start = gather(nodes.safe, four)
     end = gather(nodes.x, four)
     far = ZERO
@@ -202,7 +190,7 @@ def _list(
     nodes: Nodes, surface: Surface, pair: wp.vec2i, impact: real, impacts: Impacts, old: Contacts, found: Contacts
 ):
     edges = pair[1] >= 0
-    four = _nodes_of(surface, pair)
+    four = nodes_of(surface, pair)
     time = ONE
     is_first = not edges and impact == impacts.of_vertex[four[0]]
     for k in range(4):

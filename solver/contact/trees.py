@@ -9,6 +9,8 @@ from ...model.arrays import Floats, Ints
 from ..roster import Roster
 from ..state import real, upload, vec3
 
+TWIG = wp.constant(4)
+"""The leaves that are searched for together. No tree has fewer."""
 _FAR = wp.constant(1e30)
 _LEVELS_PER_PASS = 5
 _sides = wp.types.vector(8, wp.float32)
@@ -44,9 +46,23 @@ def empty_box():
     return box_of(_sides(_FAR), _sides(_FAR))
 
 
+@wp.func_native("""
+    auto least = a;
+#if defined(__CUDA_ARCH__)
+    for (int k = 0; k < 8; ++k) least[k] = fminf(a[k], b[k]);
+#else
+    typedef float sides __attribute__((vector_size(32), aligned(4)));
+    const sides p = *(const sides*)&a, q = *(const sides*)&b;
+    *(sides*)&least = p < q ? p : q;
+#endif
+    return least;
+""")
+def _least(a: _sides, b: _sides) -> _sides: ...
+
+
 @wp.func
 def union(a: Box, b: Box):
-    return box_of(wp.min(a.start, b.start), wp.min(a.end, b.end))
+    return box_of(_least(a.start, b.start), _least(a.end, b.end))
 
 
 @wp.func_native("""
@@ -55,11 +71,10 @@ def union(a: Box, b: Box):
         if (a.start[k ^ 4] + b.start[k] > 0.0f && a.end[k ^ 4] + b.end[k] > 0.0f) return false;
     return true;
 #else
-    typedef float half_box __attribute__((vector_size(16), aligned(4)));
-    const half_box *p = (const half_box*)&a, *q = (const half_box*)&b;
-    const auto above = (p[1] + q[0] > 0.0f) & (p[3] + q[2] > 0.0f);
-    const auto below = (p[0] + q[1] > 0.0f) & (p[2] + q[3] > 0.0f);
-    return !__builtin_reduce_or(above | below);
+    typedef float sides __attribute__((vector_size(32), aligned(4)));
+    const sides *p = (const sides*)&a, *q = (const sides*)&b;
+    auto beyond = [](sides own, sides other) { return other > -__builtin_shufflevector(own, own, 4, 5, 6, 7, 0, 1, 2, 3); };
+    return !__builtin_reduce_or(beyond(p[0], q[0]) & beyond(p[1], q[1]));
 #endif
 """)
 def overlap(a: Box, b: Box) -> bool: ...
@@ -76,8 +91,8 @@ def around(point: vec3, radius: real):
 
 def _leaves(centres: Floats, triangles: Ints) -> Ints:
     """Halve every group of triangles along its longest axis, all groups of a level at once."""
-    if not len(triangles):
-        return np.full(1, -1)
+    if len(triangles) <= TWIG:
+        return np.append(triangles, np.full(TWIG - len(triangles), -1))
     depth = int(len(triangles) - 1).bit_length()
     order, places = np.arange(len(triangles)), np.arange(len(triangles))
     leaves = (places << depth) // len(triangles)
