@@ -23,8 +23,8 @@ from .terms.tetrahedra import Tetrahedra
 
 
 class Energies:
-    def __init__(self, nodes: Any, roster: Roster, steps: Floats) -> None:
-        """`steps` are the longest that each world will take [s]."""
+    def __init__(self, nodes: Any, roster: Roster, levers: Floats) -> None:
+        """`levers` are the longest `Step.lever` of each world."""
         placed = [(member.asset, member.start) for member in roster.members]
         cloths = [asset for asset, _ in placed if isinstance(asset, Cloth)]
         volumes = [asset for asset, _ in placed if isinstance(asset, Volume)]
@@ -32,7 +32,7 @@ class Energies:
         if cloths:
             triangles = np.concatenate([a.triangles + start for a, start in placed if isinstance(a, Cloth)])
             worlds = roster.world[[start for asset, start in placed if isinstance(asset, Cloth)]]
-            patches = PatchTable(cloths, triangles, nodes.mass.numpy(), steps[worlds])
+            patches = PatchTable(cloths, triangles, nodes.mass.numpy(), levers[worlds])
             stencils += [triangles, patches.coupled]
         if volumes:
             stencils.append(corners := np.concatenate([a.tetrahedra + at for a, at in placed if isinstance(a, Volume)]))

@@ -8,20 +8,9 @@ import warp as wp
 
 from ..model.errors import InputError, nearest_hint
 from ..model.scene import Scene
-from .ensemble import Ensemble, Quality
+from .ensemble import Ensemble
+from .quality import QUALITIES
 from .world import World
-
-QUALITIES = {
-    "standard": Quality(
-        tolerance=0.01, settling_step=1 / 24, moving_step=1 / 96, settling_share=0.1, moving_share=0.02
-    ),
-    "preview": Quality(
-        tolerance=0.1, settling_step=1 / 24, moving_step=1 / 24, settling_share=0.3, moving_share=0.1, preview=True
-    ),
-    "fine": Quality(
-        tolerance=0.002, settling_step=1 / 48, moving_step=1 / 384, settling_share=0.02, moving_share=0.002
-    ),
-}
 
 
 @functools.cache

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,25 +17,12 @@ from .kernels import load_kernels
 from .layout import Layout
 from .linear.direct import DirectSolver
 from .linear.iterative import IterativeSolver
+from .quality import Quality
 from .roster import Roster
 from .state import FIGURES, Nodes, zeroed
 
 _STILL = 0.05
 """In clearances."""
-
-
-@dataclass(frozen=True)
-class Quality:
-    tolerance: float
-    """The error that a step may leave, in sizes of the asset per second."""
-    settling_step: float
-    moving_step: float
-    settling_share: float
-    """A step towards rest may also leave this share of the present speed as its error."""
-    moving_share: float
-    """And a step that follows motion, this share."""
-    preview: bool = False
-    """The tolerance is too loose to vouch for."""
 
 
 class Ensemble:
@@ -45,9 +31,9 @@ class Ensemble:
         self.roster = Roster([Layout(scene) for scene in scenes])
         self.nodes = _nodes_of(self.roster, device)
         load_kernels(scenes, device, iterative=iterative)
-        self.energies = Energies(
-            self.nodes, self.roster, np.array([math.inf if s.settle else quality.moving_step * 2 / 3 for s in scenes])
-        )
+        # BDF2's lever is two thirds of its step. A step towards rest has so little inertia that none is counted on.
+        levers = np.array([math.inf if scene.settle else 2 / 3 * quality.pace(scene).step for scene in scenes])
+        self.energies = Energies(self.nodes, self.roster, levers)
         self.linear: LinearSolver = (
             IterativeSolver(self.nodes, self.roster, self.energies.blocks)
             if iterative
@@ -101,15 +87,15 @@ def advance(ensembles: Sequence[Ensemble]) -> None:
 
 def _set_up(row: Any, layout: Layout, quality: Quality) -> None:
     scene, (stiffness, damping) = layout.scene, layout.ties.springs.T
-    longest = quality.settling_step if scene.settle else quality.moving_step
+    pace = quality.pace(scene)
     row["tolerance"], row["fps"], row["settle"] = quality.tolerance, scene.fps, scene.settle
-    row["relative"] = quality.settling_share if scene.settle else quality.moving_share
+    row["relative"] = pace.share
     row["spare"] = min(asset.mass * (quality.tolerance * asset.size) ** 2 for asset in scene.assets)
     row["still"] = _STILL * min(asset.clearance for asset in scene.assets)
     # A damper with no spring has no place of rest to creep towards.
     lags = [*(asset.material.damping for asset in scene.assets), *(damping[stiffness > 0] / stiffness[stiffness > 0])]
     row["creep"] = 1 + scene.fps * max(lags)
-    row["ticks"] = math.ceil(1 / (scene.fps * longest) - 1e-9) << control.MOST_HALVINGS
+    row["ticks"] = math.ceil(1 / (scene.fps * pace.step) - 1e-9) << control.MOST_HALVINGS
 
 
 def _nodes_of(roster: Roster, device: Any) -> Any:

@@ -56,11 +56,13 @@ class _Worlds:
 
 
 def _drapelab(case: Case, *, shorter: int = 1, iterative: bool = False) -> Any:
-    from drapelab.solver.engine import QUALITIES, VbdEngine
+    from drapelab.solver.engine import VbdEngine
+    from drapelab.solver.quality import QUALITIES, Pace
     from drapelab.solver.world import step_together
 
     standard, engine = QUALITIES["standard"], VbdEngine("cpu", iterative=iterative)
-    with mock.patch.dict(QUALITIES, standard=replace(standard, moving_step=standard.moving_step / shorter)):
+    pace = Pace(standard.pace(case.scene).step / shorter, standard.moving.share)
+    with mock.patch.dict(QUALITIES, standard=standard if shorter == 1 else replace(standard, moving=pace, blown=pace)):
         if not case.worlds:
             return engine.build(case.scene)
         cores = min(cpu_count(), len(case.worlds))

@@ -21,7 +21,7 @@ wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 8})
 
 _MOST_PAIRS = 500
 """For each triangle. A trial with more is so wild that nearly everything may meet everything."""
-_SLACK = wp.constant(real(2.0))
+_SLACK = wp.constant(real(1.0))
 """In lookouts: boxes are this much too large, so that the pairs stay valid through small moves."""
 _EACH_TWO = wp.constant(sum(1 << TWIG * i + j for j in range(TWIG) for i in range(j)))
 

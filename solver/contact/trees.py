@@ -73,7 +73,7 @@ def union(a: Box, b: Box):
 #else
     typedef float sides __attribute__((vector_size(32), aligned(4)));
     const sides *p = (const sides*)&a, *q = (const sides*)&b;
-    auto beyond = [](sides own, sides other) { return other > -__builtin_shufflevector(own, own, 4, 5, 6, 7, 0, 1, 2, 3); };
+    auto beyond = [](sides u, sides v) { return v > -__builtin_shufflevector(u, u, 4, 5, 6, 7, 0, 1, 2, 3); };
     return !__builtin_reduce_or(beyond(p[0], q[0]) & beyond(p[1], q[1]));
 #endif
 """)

@@ -23,9 +23,6 @@ from .membrane import shape_slopes
 
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 3})
 
-_LIMP = 0.5
-"""Where bending has less than this share of inertia's stiffness, the Hessian does without it. Each iteration then
-leaves at most that share of the error in the shortest waves, and a factorisation takes a fifth of the time."""
 _SIDES = np.array([[0, 1, 2, 3], [1, 2, 0, 4], [2, 0, 1, 5]])
 """The places in a patch of the nodes of its three hinges."""
 _vec6i: Any = wp.types.vector(6, wp.int32)
@@ -158,8 +155,8 @@ def _stiffness(cloth: Cloth, hinged: Bools) -> Floats:
 
 
 class PatchTable:
-    def __init__(self, cloths: Sequence[Cloth], triangles: Ints, mass: Floats, steps: Floats) -> None:
-        """`mass` is that of each node, and `steps` the longest step of each cloth."""
+    def __init__(self, cloths: Sequence[Cloth], triangles: Ints, mass: Floats, levers: Floats) -> None:
+        """`mass` is that of each node, and `levers` the longest `Step.lever` of each cloth."""
         counts = [len(cloth.triangles) for cloth in cloths]
         self.across = geometry.facing_corners(triangles)
         self.stencil: Ints = np.hstack([triangles, np.where(self.across >= 0, triangles.ravel()[self.across], -1)])
@@ -172,12 +169,14 @@ class PatchTable:
         self.damping: Floats = np.repeat([cloth.material.damping for cloth in cloths], counts)
         self.curved: Bools = np.repeat([not cloth.flat_rest for cloth in cloths], counts)
         self.coupled = self.stencil.copy()
-        """The stencil of the Hessian, which lacks the patches that are limp."""
-        if np.isfinite(steps).any():
-            steps = np.repeat(steps, counts)
-            longest = np.zeros(len(mass))
-            longest[triangles] = (steps * (steps + self.damping))[:, None]
-            limp = np.append(self._greatest_stiffness() < _LIMP * mass / longest.clip(min=1e-300), True)
+        """The stencil of the Hessian. It lacks the patches where inertia is stiffer than any way to bend.
+
+        The iterations still converge there, and a factorisation without them takes a fifth of the time.
+        """
+        if np.isfinite(levers).any():
+            levers, inertia = np.repeat(levers, counts), np.zeros(len(mass))
+            inertia[triangles] = mass[triangles] / (levers * (levers + self.damping))[:, None]
+            limp = np.append(self._greatest_stiffness() < inertia, True)
             self.coupled[limp[self.stencil].all(axis=1)] = -1
 
     def _greatest_stiffness(self) -> Floats:

@@ -19,6 +19,7 @@ from ..state import (
     TWO,
     ZERO,
     Nodes,
+    Step,
     add_energy,
     identity,
     is_off,
@@ -32,6 +33,8 @@ from .base import ElementTerm
 
 wp.set_module_options(MODULE_OPTIONS)
 
+_THIRD = wp.constant(real(1 / 3))
+
 
 @wp.struct
 class Faces:
@@ -42,32 +45,27 @@ class Faces:
 
 
 @wp.func
-def _flow(nodes: Nodes, data: Faces, t: int, node: int):
-    """The part of a corner's velocity through the air that meets resistance."""
-    step = step_of(nodes, node)
+def _flow(nodes: Nodes, step: Step, node: int, axis: vec3, is_segment: bool):
+    """The part of a corner's velocity through the air that meets resistance, and its speed."""
     velocity = (nodes.x[node] - nodes.origin[node]) * (ONE / step.lever) - step.wind
-    axial = wp.dot(velocity, data.axis[t]) * data.axis[t]
-    return wp.where(data.corners[t][2] < 0, velocity - axial, axial)
+    along = wp.dot(velocity, axis)
+    if is_segment:
+        return velocity - along * axis, wp.length(velocity - along * axis)
+    return along * axis, wp.abs(along)
 
 
 @wp.func
-def _work(nodes: Nodes, data: Faces, t: int, node: int, speed: real):
-    return data.drag[t] * step_of(nodes, node).lever * speed * speed * speed / real(3.0)
-
-
-@wp.func
-def _add(nodes: Nodes, data: Faces, t: int, node: int, blocks: wp.array[mat33], fresh: int):
-    """Returns the corner's energy."""
-    flow = _flow(nodes, data, t, node)
-    speed = wp.length(flow)
-    wp.atomic_add(nodes.gradient, node, data.drag[t] * speed * flow)
-    if fresh != 0:
-        viscosity = data.drag[t] / step_of(nodes, node).lever
-        block = wp.outer(TWO * viscosity * speed * data.axis[t], data.axis[t])
-        if data.corners[t][2] < 0:
+def _add(nodes: Nodes, step: Step, node: int, drag: real, axis: vec3, is_segment: bool, blocks: wp.array[mat33]):
+    """Returns the corner's speed."""
+    flow, speed = _flow(nodes, step, node, axis, is_segment)
+    wp.atomic_add(nodes.gradient, node, drag * speed * flow)
+    if step.fresh != 0:
+        viscosity = drag / step.lever
+        block = speed * wp.outer(TWO * viscosity * axis, axis)
+        if is_segment:
             block = viscosity * speed * identity() - HALF * block + wp.outer(viscosity / (speed + TINY) * flow, flow)
         wp.atomic_add(blocks, node, block)
-    return _work(nodes, data, t, node, speed)
+    return speed
 
 
 @wp.func
@@ -97,30 +95,41 @@ def _begin(nodes: Nodes, data: Faces):
 @wp.kernel
 def _energy(nodes: Nodes, data: Faces):
     t = wp.tid()
-    if is_off(nodes, data.corners[t][0]):
+    c = data.corners[t]
+    if is_off(nodes, c[0]):
         return
+    step = step_of(nodes, c[0])
+    cubes = ZERO
     for k in range(3):
-        node = data.corners[t][k]
-        if node >= 0 and nodes.held[node] == 0:
-            add_energy(nodes, node, _work(nodes, data, t, node, wp.length(_flow(nodes, data, t, node))))
+        if c[k] >= 0 and nodes.held[c[k]] == 0:
+            _, speed = _flow(nodes, step, c[k], data.axis[t], c[2] < 0)
+            cubes += speed * speed * speed
+    add_energy(nodes, c[0], _THIRD * data.drag[t] * step.lever * cubes)
 
 
 @wp.kernel
 def _linearise(nodes: Nodes, data: Faces, slots: wp.array3d[int], blocks: wp.array[mat33]):
     t = wp.tid()
-    if is_off(nodes, data.corners[t][0]):
+    c = data.corners[t]
+    if is_off(nodes, c[0]):
         return
+    step, drag, axis = step_of(nodes, c[0]), data.drag[t], data.axis[t]
+    cubes = ZERO
     for k in range(3):
-        node = data.corners[t][k]
-        if node >= 0 and nodes.held[node] == 0:
-            add_energy(nodes, node, _add(nodes, data, t, node, blocks, step_of(nodes, node).fresh))
+        if c[k] >= 0 and nodes.held[c[k]] == 0:
+            speed = _add(nodes, step, c[k], drag, axis, c[2] < 0, blocks)
+            cubes += speed * speed * speed
+    add_energy(nodes, c[0], _THIRD * drag * step.lever * cubes)
 
 
 @wp.kernel
 def _local(nodes: Nodes, data: Faces, corners: wp.array[int]):
     t = corners[wp.tid()] // 3
-    if not is_off(nodes, data.corners[t][0]):
-        _add(nodes, data, t, data.corners[t][corners[wp.tid()] % 3], nodes.local, 1)
+    c = data.corners[t]
+    if not is_off(nodes, c[0]):
+        step = step_of(nodes, c[0])
+        step.fresh = 1
+        _add(nodes, step, c[corners[wp.tid()] % 3], data.drag[t], data.axis[t], c[2] < 0, nodes.local)
 
 
 class Drag(ElementTerm):
