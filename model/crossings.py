@@ -20,6 +20,8 @@ def crossing_pairs(points: Floats, triangles: Ints) -> Ints:
     Triangles with no vertex in common count as soon as they touch. Those that share a vertex count only if they pass
     through each other. Triangles with a coordinate that is not finite are left out.
     """
+    if len(triangles) < 2:
+        return np.zeros((0, 2), np.int64)
     corners = np.asarray(points, np.float64)[triangles]
     usable = np.flatnonzero(np.isfinite(corners).all(axis=(1, 2)))
     corners, triangles = corners[usable], triangles[usable]

@@ -111,10 +111,13 @@ class Frame:
     def sweep(self) -> None:
         """Move every free node once."""
         self._move(stepping.clear_gradient)
-        for colour, members in enumerate(self._energies.colouring.members):
-            for term in self._terms:
-                term.add_local(colour)
-            self._move(stepping.descend, members)
+        self._energies.colouring.each_colour(self._descend)
+
+    def _descend(self) -> None:
+        for term in self._terms:
+            term.add_local()
+        members = self._energies.colouring.nodes
+        wp.launch(stepping.descend, members.longest, [self._nodes, members], device=self._device)
 
     def _sweep(self) -> None:
         self.sweep()

@@ -14,6 +14,7 @@ _ALWAYS = (
     "contact.narrow",
     "contact.response",
     "contact.history",
+    "colouring",
     "control",
     "stepping",
     "terms.inertia",

@@ -126,6 +126,8 @@ class Layout:
         corners, soft = points[self.triangles], points[: self.soft_nodes]
         near = ((corners.max(axis=1) >= soft.min(axis=0)) & (corners.min(axis=1) <= soft.max(axis=0))).all(axis=1)
         triangles = self.triangles[near & self.has_face & ~np.array(planes)[self.body[self.triangles[:, 0]]]]
+        if len(self.bodies) == 1 and not self.scene.self_collision and (triangles < self.soft_nodes).all():
+            triangles = triangles[:0]
         crossing = triangles[crossing_pairs(points, triangles)]
         soft_sides = (crossing[:, :, 0] < self.soft_nodes).sum(axis=1)
         marks = np.zeros(len(points), np.int64)

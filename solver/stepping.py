@@ -6,6 +6,7 @@ follows it only along ways that continuous detection found clear, and a step end
 
 import warp as wp
 
+from .colouring import Palette, item_of
 from .state import (
     EXCESS,
     FASTEST,
@@ -94,10 +95,10 @@ def try_share(nodes: Nodes):
 
 
 @wp.kernel
-def descend(nodes: Nodes, members: wp.array[int]):
+def descend(nodes: Nodes, members: Palette):
     """One colour of vertex block descent (Chen et al. 2024): each node takes a Newton step of its own."""
-    i = members[wp.tid()]
-    if is_off(nodes, i):
+    i = item_of(members, wp.tid())
+    if i < 0 or is_off(nodes, i):
         return
     if nodes.held[i] == 0:
         nodes.x[i] = nodes.x[i] - wp.inverse(nodes.local[i]) * nodes.gradient[i]

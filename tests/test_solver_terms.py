@@ -163,8 +163,7 @@ def test_sweeps_see_the_same_gradient(kind, name):
     term = term_of(world, name)
     expected = gradient(world, term)[free]
     world.nodes.gradient.zero_()
-    for colour in range(world.colouring.count):
-        term.add_local(colour)
+    world.colouring.each_colour(term.add_local)
     assert np.abs(world.nodes.gradient.numpy()[free] - expected).max() < 1e-9 * np.abs(expected).max()
 
 

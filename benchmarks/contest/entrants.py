@@ -63,12 +63,13 @@ def _drapelab(case: Case, *, shorter: int = 1, iterative: bool = False) -> Any:
     standard, engine = QUALITIES["standard"], VbdEngine("cpu", iterative=iterative)
     pace = Pace(standard.pace(case.scene).step / shorter, standard.moving.share)
     with mock.patch.dict(QUALITIES, standard=standard if shorter == 1 else replace(standard, moving=pace, blown=pace)):
-        if not case.worlds:
-            return engine.build(case.scene)
-        cores = min(cpu_count(), len(case.worlds))
-        shares = np.array_split(np.arange(len(case.worlds)), cores)
-        built = [engine.build_many([case.worlds[index] for index in share]) for share in shares]
-    return _Worlds([world for share in built for world in share], step_together)
+        scenes = case.worlds or (case.scene,)
+        shares = np.array_split(np.arange(len(scenes)), min(cpu_count(), len(scenes)))
+        built = [engine.build_many([scenes[index] for index in share]) for share in shares]
+    for share in built:
+        # This captures the frame's graph, which belongs to the set-up.
+        share[0].ensemble.send()
+    return _Worlds([world for share in built for world in share], step_together) if case.worlds else built[0][0]
 
 
 def _awake(case: Case) -> Any:

@@ -6,6 +6,7 @@ creep.
 
 import warp as wp
 
+from ..colouring import Palette, item_of
 from ..state import (
     CUSHIONED,
     ENERGY,
@@ -131,9 +132,9 @@ def linearise(nodes: Nodes, surface: Surface, contacts: Contacts):
 
 
 @wp.kernel
-def local(nodes: Nodes, surface: Surface, contacts: Contacts, members: wp.array[int]):
-    i = members[wp.tid()]
-    if is_off(nodes, i):
+def local(nodes: Nodes, surface: Surface, contacts: Contacts, members: Palette):
+    i = item_of(members, wp.tid())
+    if i < 0 or is_off(nodes, i):
         return
     entry = contacts.head[i]
     while entry >= 0:

@@ -123,9 +123,9 @@ class Contact(Term):
     def linearise(self) -> None:
         self._each_contact(response.linearise)
 
-    def add_local(self, colour: int) -> None:
-        members = self._colouring.members[colour]
-        self._launch(response.local, len(members), self._surface, self.contacts, members)
+    def add_local(self) -> None:
+        members = self._colouring.nodes
+        self._launch(response.local, members.longest, self._surface, self.contacts, members)
 
     def press(self) -> None:
         """Update the loads and the stiffness."""

@@ -9,7 +9,7 @@ import warp as wp
 from ...model.arrays import Ints
 from ..colouring import Colouring
 from ..linear.blocks import Blocks
-from ..state import upload, write
+from ..state import write
 
 
 class Term(ABC):
@@ -27,8 +27,8 @@ class Term(ABC):
         """Add the energy, the gradient and, where it is to be fresh, a positive semi-definite Hessian."""
 
     @abstractmethod
-    def add_local(self, colour: int) -> None:
-        """Add the gradient and their own Hessian block for the nodes of one colour."""
+    def add_local(self) -> None:
+        """Add the gradient and their own Hessian block for the nodes of the colour whose turn it is."""
 
     def add_second_order(self) -> None:  # noqa: B027
         """Add to the gradient the force of the strain that `nodes.direction` causes by turning elements."""
@@ -59,8 +59,7 @@ class ElementTerm(Term):
         self._first = np.searchsorted(nodes.world.numpy()[stencil.max(axis=1)], np.arange(len(nodes.on) + 1))
         self._device = nodes.x.device
         self._matrix = [blocks.slots(stencil if coupled is None else coupled), blocks.values]
-        colours = np.where(stencil >= 0, colouring.colours[stencil], -1).ravel()
-        self._corners = [upload(np.flatnonzero(colours == c), int, self._device) for c in range(colouring.count)]
+        self._corners = colouring.palette(stencil)
 
     def _launch(self, kernel: Any, *more: Any, count: int | None = None) -> None:
         dim = self._count if count is None else count
@@ -81,8 +80,8 @@ class ElementTerm(Term):
     def linearise(self) -> None:
         self._launch(self.kernels[2], *self._matrix)
 
-    def add_local(self, colour: int) -> None:
-        self._launch(self.kernels[3], self._corners[colour], count=len(self._corners[colour]))
+    def add_local(self) -> None:
+        self._launch(self.kernels[3], self._corners, count=self._corners.longest)
 
     def add_second_order(self) -> None:
         if self.second_order is not None:

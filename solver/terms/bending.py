@@ -14,7 +14,7 @@ import warp as wp
 from ...model import geometry
 from ...model.arrays import Bools, Floats, Ints
 from ...model.cloth import Cloth
-from ..colouring import Colouring
+from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks, add_pair
 from ..state import HALF, MODULE_OPTIONS, ONE, Nodes, add_energy, is_off, mat33, real, step_of, upload, vec3
 from .base import ElementTerm
@@ -117,9 +117,12 @@ def _linearise(nodes: Nodes, data: Patches, slots: wp.array3d[int], blocks: wp.a
 
 
 @wp.kernel
-def _local(nodes: Nodes, data: Patches, corners: wp.array[int]):
-    t = corners[wp.tid()] // 6
-    i = corners[wp.tid()] % 6
+def _local(nodes: Nodes, data: Patches, corners: Palette):
+    corner = item_of(corners, wp.tid())
+    if corner < 0:
+        return
+    t = corner // 6
+    i = corner % 6
     s = data.stencil[t]
     if nodes.held[s[i]] != 0 or _is_idle(nodes, s):
         return

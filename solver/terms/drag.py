@@ -8,7 +8,7 @@ import warp as wp
 from ...model.cable import Cable
 from ...model.scene import DRAG_COEFFICIENT
 from ...model.volume import Volume
-from ..colouring import Colouring
+from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks
 from ..roster import Roster
 from ..state import (
@@ -123,13 +123,16 @@ def _linearise(nodes: Nodes, data: Faces, slots: wp.array3d[int], blocks: wp.arr
 
 
 @wp.kernel
-def _local(nodes: Nodes, data: Faces, corners: wp.array[int]):
-    t = corners[wp.tid()] // 3
+def _local(nodes: Nodes, data: Faces, corners: Palette):
+    corner = item_of(corners, wp.tid())
+    if corner < 0:
+        return
+    t = corner // 3
     c = data.corners[t]
     if not is_off(nodes, c[0]):
         step = step_of(nodes, c[0])
         step.fresh = 1
-        _add(nodes, step, c[corners[wp.tid()] % 3], data.drag[t], data.axis[t], c[2] < 0, nodes.local)
+        _add(nodes, step, c[corner % 3], data.drag[t], data.axis[t], c[2] < 0, nodes.local)
 
 
 class Drag(ElementTerm):

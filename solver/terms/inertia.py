@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from ..colouring import Colouring
+from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks
 from ..state import HALF, MODULE_OPTIONS, ZERO, Nodes, add_energy, identity, is_off, mat33, step_of, vec3
 from .base import ElementTerm
@@ -65,9 +65,12 @@ def _linearise(nodes: Nodes, _: int, slots: wp.array3d[int], blocks: wp.array[ma
 
 
 @wp.kernel
-def _local(nodes: Nodes, _: int, members: wp.array[int]):
-    if not is_off(nodes, members[wp.tid()]):
-        _add(nodes, members[wp.tid()], nodes.local, 1)
+def _local(nodes: Nodes, _: int, members: Palette):
+    i = item_of(members, wp.tid())
+    if i < 0:
+        return
+    if not is_off(nodes, i):
+        _add(nodes, i, nodes.local, 1)
 
 
 class Inertia(ElementTerm):

@@ -7,7 +7,7 @@ import warp as wp
 from scipy.spatial.transform import Rotation
 
 from ...model.arrays import Floats, Ints
-from ..colouring import Colouring
+from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks
 from ..roster import Roster
 from ..state import (
@@ -159,9 +159,12 @@ def _linearise(nodes: Nodes, data: Bends, slots: wp.array3d[int], blocks: wp.arr
 
 
 @wp.kernel
-def _local(nodes: Nodes, data: Bends, corners: wp.array[int]):
-    j = corners[wp.tid()] // 6
-    k = corners[wp.tid()] % 6
+def _local(nodes: Nodes, data: Bends, corners: Palette):
+    corner = item_of(corners, wp.tid())
+    if corner < 0:
+        return
+    j = corner // 6
+    k = corner % 6
     s = data.stencil[j]
     if is_off(nodes, s[k]) or nodes.held[s[k]] != 0:
         return

@@ -9,7 +9,7 @@ import warp as wp
 from ...model import geometry
 from ...model.arrays import Floats, Ints
 from ...model.cloth import Cloth
-from ..colouring import Colouring
+from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks, add_pair
 from ..state import (
     HALF,
@@ -187,9 +187,12 @@ def _linearise(nodes: Nodes, data: Triangles, slots: wp.array3d[int], blocks: wp
 
 
 @wp.kernel
-def _local(nodes: Nodes, data: Triangles, corners: wp.array[int]):
-    t = corners[wp.tid()] // 3
-    i = corners[wp.tid()] % 3
+def _local(nodes: Nodes, data: Triangles, corners: Palette):
+    corner = item_of(corners, wp.tid())
+    if corner < 0:
+        return
+    t = corner // 3
+    i = corner % 3
     node = data.corners[t][i]
     if is_off(nodes, node) or nodes.held[node] != 0:
         return

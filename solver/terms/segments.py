@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from ..colouring import Colouring
+from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks
 from ..roster import Roster
 from ..state import (
@@ -161,9 +161,12 @@ def _linearise(nodes: Nodes, rods: Rods, slots: wp.array3d[int], blocks: wp.arra
 
 
 @wp.kernel
-def _local(nodes: Nodes, rods: Rods, corners: wp.array[int]):
-    s = corners[wp.tid()] // 3
-    k = corners[wp.tid()] % 3
+def _local(nodes: Nodes, rods: Rods, corners: Palette):
+    corner = item_of(corners, wp.tid())
+    if corner < 0:
+        return
+    s = corner // 3
+    k = corner % 3
     node = rods.nodes[s][k]
     if is_off(nodes, node) or nodes.held[node] != 0:
         return

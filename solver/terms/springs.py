@@ -5,7 +5,7 @@ from typing import Any
 import warp as wp
 
 from ...model.arrays import Ints
-from ..colouring import Colouring
+from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks
 from ..roster import Roster
 from ..state import HALF, MODULE_OPTIONS, Nodes, add_energy, identity, is_off, mat33, real, step_of, upload, vec2, vec3
@@ -74,9 +74,12 @@ def _linearise(nodes: Nodes, data: Gaps, slots: wp.array3d[int], blocks: wp.arra
 
 
 @wp.kernel
-def _local(nodes: Nodes, data: Gaps, corners: wp.array[int]):
-    t = corners[wp.tid()] // 8
-    k = corners[wp.tid()] % 8
+def _local(nodes: Nodes, data: Gaps, corners: Palette):
+    corner = item_of(corners, wp.tid())
+    if corner < 0:
+        return
+    t = corner // 8
+    k = corner % 8
     if is_off(nodes, data.anchor[t]):
         return
     force, hessian = _derivatives(nodes, data, t)

@@ -14,7 +14,7 @@ import warp as wp
 
 from ...model.arrays import Ints
 from ...model.volume import Volume
-from ..colouring import Colouring
+from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks
 from ..state import (
     HALF,
@@ -206,12 +206,15 @@ def _linearise(nodes: Nodes, data: Elements, slots: wp.array3d[int], blocks: wp.
 
 
 @wp.kernel
-def _local(nodes: Nodes, data: Elements, corners: wp.array[int]):
-    t = corners[wp.tid()] // 4
-    node = data.corners[t][corners[wp.tid()] % 4]
+def _local(nodes: Nodes, data: Elements, corners: Palette):
+    corner = item_of(corners, wp.tid())
+    if corner < 0:
+        return
+    t = corner // 4
+    node = data.corners[t][corner % 4]
     if is_off(nodes, node) or nodes.held[node] != 0:
         return
-    slope = _slope(data, t, corners[wp.tid()] % 4)
+    slope = _slope(data, t, corner % 4)
     stress, tangent = _derivatives(nodes, data, t)
     wp.atomic_add(nodes.gradient, node, stress * slope)
     wp.atomic_add(nodes.local, node, _block(tangent, slope, slope))
