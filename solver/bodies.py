@@ -21,6 +21,8 @@ _FIRMER = 30
 """How much stiffer a volume's contacts are than its elements, so that they add little to its give."""
 _HARD = 0.01
 """A volume that sound crosses in less than this [s] bounces too fast for a step to follow."""
+_CABLE_LOAD = 8
+"""In a vertex's weight: cables touch at few points, and each carries a whole span and what lies on it."""
 _CABLE_CORE = 0.75
 """The share of a cable's radius that does not give."""
 
@@ -97,7 +99,7 @@ def _cable(cable: Cable) -> Body:
         links=chain.segments if cable.welds is None else np.concatenate([chain.segments, cable.welds]),
         core=_CABLE_CORE * chain.radii,
         skin=skin,
-        bearing=_bearing(chain.masses, skin, cable.edge_length),
+        bearing=_bearing(_CABLE_LOAD * chain.masses, skin, cable.edge_length),
         edge=cable.edge_length,
         stiffness=cable.material.rigidities[0] / cable.edge_length,
         chain=chain,

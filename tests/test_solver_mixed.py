@@ -73,6 +73,18 @@ def test_a_pile_of_cables_comes_to_rest_with_none_through_another(count):
     assert result.diagnostics.contact_forces[0, 2] == pytest.approx(-count * ropes[0].mass * G, rel=0.01)
 
 
+def test_criss_cross_layers_of_cables_stand_their_full_height_and_stop_moving():
+    lanes = np.linspace(-0.045, 0.045, 4)
+    ropes = [
+        rope(0.15, 7, at=(lane * (layer % 2), lane * (1 - layer % 2), 0.03 * (layer + 1)), heading=layer * np.pi / 2)
+        for layer in range(4)
+        for lane in lanes
+    ]
+    result = run(*ropes, colliders=(FLOOR,), frames=36)
+    assert result.diagnostics.balanced
+    assert np.concatenate(result.positions[-4:])[:, 2].mean() == pytest.approx(3.5 * ROPE.thickness, rel=0.015)
+
+
 @pytest.mark.parametrize("collides", [True, False])
 def test_a_fast_thin_cable_is_caught_by_another_unless_collision_is_off(collides):
     wire = CableMaterial(thickness=0.001)

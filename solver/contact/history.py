@@ -17,6 +17,8 @@ def is_relisted(nodes: Nodes, world: int):
 def _copy(source: Contacts, target: Contacts, world: int, lane: int):
     for c in entries(source.shelves, world, lane):
         target.nodes[c] = source.nodes[c]
+        target.weights[c] = source.weights[c]
+        target.normal[c] = source.normal[c]
         target.load[c] = source.load[c]
         target.slip[c] = source.slip[c]
         target.slide[c] = source.slide[c]

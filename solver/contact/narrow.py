@@ -24,6 +24,9 @@ _TOUCHING = wp.constant(real(1e-10))
 _MOST_ADVANCES = wp.constant(200)
 _UNFORESEEN = wp.constant(real(0.25))
 """A contact that has closed this share of its thickness further than its load tells is a surprise."""
+_STEADY = wp.constant(real(0.9))
+"""The share of its place and normal that a contact of two cables keeps, while that hardly changes its gap. Where they
+cross at a small angle, both swing far with the least move, and following them at once would make a pile tremble."""
 _IGNORED = wp.constant(real(2.0))
 
 
@@ -102,6 +105,11 @@ def _is_nearest(nodes: Nodes, surface: Surface, pair: wp.vec2i, four: wp.vec4i, 
         if weights[k + 1] == ZERO and flap >= 0 and wp.dot(_at(nodes, flap, time) - foot, away) > ZERO:
             return False
     return True
+
+
+@wp.func
+def _is_cable(nodes: Nodes, surface: Surface, i: int):
+    return surface.core[i] > ZERO and nodes.mass[i] > ZERO
 
 
 @wp.func
@@ -247,6 +255,12 @@ def _list(
         found.slip[c] = old.slip[earlier]
         found.slide[c] = old.slide[earlier]
         found.doubt[c] = old.doubt[earlier]
+        if not collides and _is_cable(nodes, surface, four[0]) and _is_cable(nodes, surface, four[3]):
+            steady = wp.normalize(wp.lerp(normal, old.normal[earlier], _STEADY))
+            blend = wp.lerp(weights, old.weights[earlier], _STEADY)
+            if wp.abs(wp.dot(steady, blend * now) - distance) < _FLOOR * thickness:
+                found.normal[c] = steady
+                found.weights[c] = blend
     if bearing * ((core + thickness - distance) / thickness - _UNFORESEEN) > found.load[c]:
         nodes.figures[world, SURPRISE] = ONE
 

@@ -43,7 +43,7 @@ class Contacts:
     following: wp.array[int]  # for each entry, the next one of the same node
 
 
-HISTORY = ("nodes", "load", "slip", "slide", "doubt")
+HISTORY = ("nodes", "weights", "normal", "load", "slip", "slide", "doubt")
 """With `head` and `following`, what detection carries over from one list to the next."""
 
 

@@ -247,7 +247,9 @@ def finish_nodes(nodes: Nodes, surface: Surface, contacts: Contacts):
     if wp.length(force) > surface.jolt[i]:
         nodes.figures[nodes.world[i], JOLTED] = ONE
     if closed < real(0.1):
-        surface.bearing[i] = wp.max(HALF * surface.bearing[i], surface.least_bearing[i])
+        # A cable that could bounce between one stiffening and the next would gain energy from each.
+        kept = wp.where(surface.core[i] > ZERO, real(0.9), HALF)
+        surface.bearing[i] = wp.max(kept * surface.bearing[i], surface.least_bearing[i])
     # A cushion fills free room at once. Against a contact it grows slowly, or it would throw the two sides apart.
     cushion = surface.cushion[i]
     most = wp.min(cushion + wp.max(room, real(0.3) * (cushion + surface.skin[i])), surface.most_cushion[i])
