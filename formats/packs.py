@@ -36,7 +36,8 @@ def find_inputs(path: str | Path, *, meshes: bool = False) -> list[Path]:
         raise InputError(f"{path}: holds mesh files, but no USD file; test them with --material NAME")
     if not found:
         raise InputError(f"{path}: holds no USD file; give a pack folder, a folder of packs or a USD file")
-    return [file for file in found if not _is_result(file)] or found
+    stills = [file for file in found if file.stem != _ANIMATION]
+    return [file for file in found if not _is_result(file)] or stills or found
 
 
 def _is_result(file: Path) -> bool:

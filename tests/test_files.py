@@ -17,6 +17,7 @@ FULL_PACK = [f"maillage_flag{end}" for end in (".usdc", ".usdz", ".xml", "_newto
         (["a/draped.usdc", "a/layers/maillage_a.usdc", "b/draped.usdc"], ["a/draped.usdc", "b/draped.usdc"]),
         (["draped.usdc", "a/maillage_a.usdc"], ["a/maillage_a.usdc"]),
         (["a.usdc", "a_animation.usdc", "b_animation.usdc"], ["a.usdc", "b_animation.usdc"]),
+        (["a/draped.usdc", "a/animation.usdc"], ["a/draped.usdc"]),
     ],
 )
 def test_which_files_of_a_folder_are_inputs(tmp_path, files, inputs):
