@@ -55,9 +55,9 @@ def flutter(options: Options, args: argparse.Namespace) -> dict[str, float] | No
     for folder in (Path(drapelab.__file__).with_name("solver"), Path(__file__).with_name("contest")):
         for path in sorted(folder.rglob("*.py")):
             digest.update(path.read_bytes())
-    kept = args.out / f"flutter-{digest.hexdigest()[:16]}.json"
+    kept = args.out / f"flutter-{digest.hexdigest()[:16]}-{args.repeats}.json"
     if not kept.exists() and args.flag_reference:
-        run = rows.measure(case, small, _REFERENCE, budget=math.inf, repeats=1, climb=False).run
+        run = rows.measure(case, small, _REFERENCE, budget=math.inf, repeats=args.repeats, climb=False).run
         if run.ending != "finished":
             raise InputError(f"the flag's reference failed: {run.answer.text}")
         kept.write_text(json.dumps(run.answer.figures))

@@ -72,6 +72,14 @@ def flutter(fly: Ints, planned: int, reference: dict[str, float] | None, frames:
         "amplitude_m": math.sqrt(2) * size,
         "frequency_hz": math.asin(min(change / (2 * size), 1)) / (math.pi * frame_time) if size else 0.0,
     }
+    return _against(reference, found)
+
+
+def mean_flutter(reference: dict[str, float] | None, runs: Sequence[Answer]) -> Answer:
+    return _against(reference, {name: float(np.mean([run.figures[name] for run in runs])) for name in runs[0].figures})
+
+
+def _against(reference: dict[str, float] | None, found: dict[str, float]) -> Answer:
     text = f"{1000 * found['amplitude_m']:.3g} mm at {found['frequency_hz']:.2f} Hz"
     if reference is None:
         return Answer(None, text, found)

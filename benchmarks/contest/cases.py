@@ -1,7 +1,7 @@
 """The scenes, each with its known answer."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -81,6 +81,15 @@ class Case:
     budgeted: bool = False
     """Whether our own run is stopped too."""
     per_hour: bool = False
+    pooled: Callable[[Sequence[answers.Answer]], answers.Answer] | None = None
+    """For a chaotic scene, whose repeats each start a little differently: their joint answer."""
+
+    def repeated(self, repeat: int) -> "Case":
+        if self.pooled is None:
+            return self
+        (asset,) = self.scene.assets
+        points = asset.points + np.random.default_rng(repeat).normal(0, 1e-5, asset.points.shape)
+        return replace(self, scene=replace(self.scene, assets=(replace(asset, points=points),)))
 
 
 def cantilever(options: Options) -> list[Case]:
@@ -160,7 +169,8 @@ def flag(options: Options) -> list[Case]:
     """In the wind of maillage's own example."""
     scene, frames = rigs.hang(_piece("flag", options), rigs.Conditions(wind=4.0)).scene, 12 if options.quick else 120
     judge = partial(answers.flutter, _far_end(scene.assets[0]), frames, options.flutter)
-    return [Case(title="Flag in wind", scene=scene, frames=frames, judge=judge, history=True, tolerance=0.2)]
+    case = Case(title="Flag in wind", scene=scene, frames=frames, judge=judge, history=True, tolerance=0.2)
+    return [replace(case, pooled=partial(answers.mean_flutter, options.flutter))]
 
 
 def heap(options: Options) -> list[Case]:

@@ -49,10 +49,12 @@ def measure(case: Case, small: Case, name: str, *, budget: float, repeats: int, 
             rung, run = _telling(tried, case)
             runs = [run]
             while len(runs) < repeats and runs[-1].ending == "finished" and not worker.busy and worker.alive:
-                runs.append(_watch(worker, child, case, name, rung, budget))
+                runs.append(_watch(worker, child, case.repeated(len(runs)), name, rung, budget))
         except (InputError, WorkerError) as error:
             ending = "cannot" if isinstance(error, InputError) else "failed"
             return Row(case=case, entrant=name, run=Run(ending=ending, answer=Answer(None, str(error))))
+    if case.pooled and (ended := [own.answer for own in runs if own.ending == "finished"]):
+        run = replace(run, answer=case.pooled(ended))
     medians = {field: statistics.median(getattr(own, field) for own in runs) for field in ("wall", "cpu", "set_up")}
     return Row(case=case, entrant=name, run=replace(run, **medians), rung=rung, budget=budget, tried=tuple(tried))
 
