@@ -81,7 +81,7 @@ def test_criss_cross_layers_of_cables_stand_their_full_height_and_stop_moving():
         for lane in lanes
     ]
     result = run(*ropes, colliders=(FLOOR,), frames=36)
-    assert result.diagnostics.balanced
+    assert max(np.abs(velocities).max() for velocities in result.velocities) < 1e-4
     assert np.concatenate(result.positions[-4:])[:, 2].mean() == pytest.approx(3.5 * ROPE.thickness, rel=0.015)
 
 

@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
+import scipy.sparse.linalg
 import warp as wp
 from drapelab.model import cable_shapes, meshing, volume_meshing
 from drapelab.model.cable import Cable, Plug
@@ -254,6 +255,37 @@ def test_global_correction_solves_the_system_with_its_contacts(form, error):
     assert not world.nodes.figures.numpy()[0, UNSOLVED]
     assert np.linalg.norm(found.numpy()[free].ravel() - expected) < error * np.linalg.norm(expected)
     assert not found.numpy()[~free].any()
+
+
+def test_the_factor_is_as_sparse_as_superlu_makes_it():
+    world, _, free = busy_world(vertices=400)
+    world.frame.assemble()
+    solver = DirectSolver(world.nodes, world.ensemble.roster, world.blocks)
+    solver.prepare(world.contact.contacts)
+    solver.serve(0, world.contact.contacts)
+    coupled = np.eye(len(free))
+    for four in world.contact.contacts.nodes.numpy()[: world.contact_count]:
+        coupled[np.ix_(four, four)] = 1
+    coupled[tuple(world.blocks.pairs.T)] = coupled[tuple(world.blocks.pairs.T[::-1])] = 1
+    matrix = scipy.sparse.csc_matrix(coupled[np.ix_(free, free)] + 1e3 * np.eye(free.sum()))
+    peer = scipy.sparse.linalg.splu(matrix, permc_spec="MMD_AT_PLUS_A", options={"SymmetricMode": True})
+    multiplications = 13.5 * (np.diff(peer.L.indptr) ** 2.0).sum()
+    assert 0.5 < solver._structures["cost"][0] / multiplications < 1.2
+
+
+def test_bending_does_not_depend_on_which_way_each_triangle_winds():
+    sheet = meshing.rectangle(0.1, 0.08, 50).cloth("sheet", WOVEN)
+    rng = np.random.default_rng(0)
+    rest, points = (sheet.points + rng.normal(0, 1e-3, sheet.points.shape) for _ in range(2))
+    mixed = np.where(rng.random((len(sheet.triangles), 1)) < 0.5, sheet.triangles, sheet.triangles[:, ::-1])
+    isotropic = Fabric(areal_density=0.2, tensile_stiffness=900, bending_rigidity=2e-5)
+    found = []
+    for triangles in (sheet.triangles, mixed):
+        cloth = Cloth(name="sheet", material=isotropic, points=points, rest_points=rest, triangles=triangles)
+        world = Probe(VbdEngine("cpu").build(Scene(assets=(cloth,))))
+        found.append((gradient(world, term_of(world, "Bending")), dense(world, with_contacts=False)))
+    for one, other in zip(*found, strict=True):
+        assert np.abs(one - other).max() < 1e-9 * np.abs(one).max()
 
 
 def test_sweeps_lower_the_energy():

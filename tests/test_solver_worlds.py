@@ -10,7 +10,7 @@ from drapelab.lab import rigs
 from drapelab.model.colliders import translation
 from drapelab.model.engine import simulate
 from drapelab.solver.engine import VbdEngine
-from drapelab.solver.linear import teamwork
+from drapelab.solver.linear import direct, teamwork
 from drapelab.solver.world import step_together
 
 
@@ -83,6 +83,12 @@ def test_threads_factorise_to_the_very_same_result(monkeypatch):
         assert bool(rounds) == (threads > 1)
     assert np.array_equal(ends[0], ends[1])
     assert np.array_equal(ends[0], ends[2])
+
+
+def test_a_factor_that_outgrows_its_memory_gets_more_and_gives_the_same_result(monkeypatch):
+    roomy = played([VbdEngine("cpu").build(layers())])
+    monkeypatch.setattr(direct, "_INDICES_PER_BLOCK", 1)
+    assert np.array_equal(played([VbdEngine("cpu").build(layers())]), roomy)
 
 
 def test_a_world_at_rest_sleeps_until_it_is_driven():

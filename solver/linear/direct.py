@@ -100,7 +100,7 @@ class DirectSolver:
     def __init__(self, nodes: Any, roster: Roster, blocks: Blocks) -> None:
         self._nodes, self._blocks, self._worlds = nodes, blocks, len(roster.layouts)
         first_pair = np.searchsorted(blocks.pairs[:, 0], roster.first_node)
-        self._sizes = np.diff(roster.first_node) + np.diff(first_pair)
+        self._indices_next = _INDICES_PER_BLOCK * (np.diff(roster.first_node) + np.diff(first_pair))
         most = int(np.diff(roster.first_node).max())
         systems = self._systems = Systems()
         systems.structures = wp.zeros(self._worlds, dtype=Structure, device="cpu")
@@ -136,8 +136,8 @@ class DirectSolver:
     def serve(self, world: int, contacts: Any) -> None:
         structure = self._structures[world]
         while structure["state"] == STALE:
-            had = len(self._stores[world].indices) if world in self._stores else 0
-            self._provide(world, "indices", _empty(2 * had or _INDICES_PER_BLOCK * int(self._sizes[world]), int))
+            self._provide(world, "indices", _empty(int(self._indices_next[world]), int))
+            self._indices_next[world] *= 2
             self._launch(symbolic.analyse, contacts, world)
         if structure["state"] == NEW:
             if (count := int(structure["values"])) >= symbolic.MOST_VALUES:
@@ -147,7 +147,7 @@ class DirectSolver:
             self._launch(_factorise, contacts, world, self._blocks.values, NEW, self._shared)
         if structure["cost"] > self._shared:
             if world not in self._teams or self._teams[world].serial != structure["serial"]:
-                self._teams[world] = teamwork.Team(self._systems, world, self._stores[world].indices.numpy())
+                self._teams[world] = teamwork.Team(self._systems, world, self._stores[world].indices)
             self._nodes.figures.numpy()[world, UNSOLVED] = 0 if self._teams[world].factorise() else 2
 
     def _provide(self, world: int, name: str, array: Any) -> None:

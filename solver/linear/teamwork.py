@@ -54,7 +54,7 @@ def least_cost() -> float:
 class Team:
     """For the present structure of one world."""
 
-    def __init__(self, systems: Any, world: int, indices: Ints) -> None:
+    def __init__(self, systems: Any, world: int, indices: Any) -> None:
         structure, threads = systems.structures.numpy()[world], thread_count()
         self.serial, highest = int(structure["serial"]), int(structure["highest"])
         first = systems.first_node.numpy()[world] + world
@@ -64,7 +64,7 @@ class Team:
         self._tasks: list[Ints] = []
         self._rounds = [
             [self._command(systems, world, tasks, own) for tasks, own in zip(shares, scratch, strict=False) if tasks]
-            for shares in _plan(columns, first_row, indices[structure["first_row"] :], threads)
+            for shares in _plan(columns, first_row, indices.numpy()[structure["first_row"] :], threads)
         ]
         self._pool = _pool(threads)
 

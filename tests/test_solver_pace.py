@@ -1,0 +1,59 @@
+"""The short cuts that a scene may take, against the same scene without them."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from drapelab import presets
+from drapelab.lab import rigs
+from drapelab.model import meshing
+from drapelab.model.engine import simulate
+from drapelab.model.scene import Scene
+from drapelab.solver.engine import VbdEngine
+from drapelab.solver.terms.bending import PatchTable
+
+
+def banner(fabric, **conditions):
+    cloth = meshing.rectangle(0.6, 0.4, 150).cloth("banner", presets.fabric(fabric))
+    pin = (cloth.points[:, 0] < cloth.points[:, 0].min() + 1e-9) * 1.0
+    return Scene(assets=(dataclasses.replace(cloth, pin=pin),), **conditions)
+
+
+def couplings(scene):
+    return len(VbdEngine("cpu").build(scene).ensemble.energies.blocks.pairs)
+
+
+def test_limp_cloth_swings_the_same_without_bending_in_its_hessian(monkeypatch):
+    scene = banner("cotton_plain")
+    (cloth,) = scene.assets
+    assert couplings(scene) == len(cloth.edges)
+    without = simulate(VbdEngine("cpu"), scene, 6)
+    monkeypatch.setattr(PatchTable, "_greatest_stiffness", lambda table: np.inf)
+    assert couplings(scene) > 2 * len(cloth.edges)
+    whole = simulate(VbdEngine("cpu"), scene, 6)
+    assert np.abs(whole.positions[0] - cloth.points).max() > 0.15
+    assert np.abs(without.positions[0] - whole.positions[0]).max() < 1e-3
+    assert without.diagnostics.iterations < 1.1 * whole.diagnostics.iterations
+
+
+def test_bending_stays_in_the_hessian_of_stiff_cloth_and_on_the_way_to_rest():
+    scene = banner("cotton_plain")
+    (cloth,) = scene.assets
+    stiff = dataclasses.replace(cloth, material=dataclasses.replace(cloth.material, bending_rigidity=0.1))
+    for other in (dataclasses.replace(scene, assets=(stiff,)), dataclasses.replace(scene, settle=True)):
+        assert couplings(other) > 2 * len(cloth.edges)
+
+
+@pytest.mark.parametrize(("wind", "steps"), [(0.5, 4), (4.0, 2)])
+def test_only_a_wind_that_outweighs_the_cloth_lengthens_its_steps(wind, steps):
+    scene = rigs.hang(presets.make_cloth("flag", vertices=100), rigs.Conditions(wind=wind)).scene
+    assert simulate(VbdEngine("cpu"), scene, 1).diagnostics.steps == steps
+
+
+def test_a_gust_carries_off_a_loose_sheet_as_the_closed_form_says():
+    sheet, wind = meshing.rectangle(0.6, 0.4, 50).cloth("sheet", presets.fabric("cotton_plain")), 4.0
+    result = simulate(VbdEngine("cpu"), Scene(assets=(sheet,), wind=(0, 0, wind), gravity=(0, 0, 0)), 12)
+    assert result.diagnostics.steps == 24
+    length = sheet.material.areal_density / (0.5 * 1.2 * 1.2)
+    exact = wind * 0.5 - length * np.log(1 + wind * 0.5 / length)
+    assert result.positions[0][:, 2] == pytest.approx(exact, rel=0.01)
