@@ -217,10 +217,7 @@ def _pose(asset: Asset) -> tuple[Floats, bool]:
     """Where to put the object, and whether that alone takes the rest shape to where the asset is."""
     rest, points = asset.rest_points, asset.points
     pose = np.eye(4)
-    spread = (points - points.mean(axis=0)).T @ (rest - rest.mean(axis=0))
-    # The identity settles the turn about a straight cable.
-    left, _, right = np.linalg.svd(spread + 1e-9 * np.abs(spread).max() * np.eye(3))
-    turn = left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
+    turn = geometry.best_turn(rest, points)
     rigid = np.abs((rest - rest.mean(axis=0)) @ turn.T - points + points.mean(axis=0)).max() < 1e-6 * asset.size
     if rigid:
         pose[:3, :3] = turn

@@ -33,8 +33,7 @@ def laid_flat(cloth: Cloth) -> Floats | None:
 def standing(asset: Asset) -> Floats:
     """The rest shape about its centre of mass, turned as the piece stands in its file unless it is deformed there."""
     rest, placed = _centred(asset), asset.points - asset.points.mean(axis=0)
-    left, _, right = np.linalg.svd(rest.T @ placed)
-    posed: Floats = rest @ left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
+    posed: Floats = rest @ geometry.nearest_rotation(rest.T @ placed)
     misfit = np.abs(posed - posed.mean(axis=0) - placed).max()
     return posed if misfit < 1e-3 * np.ptp(rest, axis=0).max() else rest
 

@@ -69,3 +69,14 @@ def facing_corners(triangles: Ints) -> Ints:
     across = np.full(len(edge), -1)
     across[order[second]], across[order[second - 1]] = order[second - 1], order[second]
     return across.reshape(-1, 3)
+
+
+def nearest_rotation(matrix: Floats) -> Floats:
+    left, _, right = np.linalg.svd(matrix)
+    return np.asarray(left * [1, 1, np.sign(np.linalg.det(left @ right))] @ right)
+
+
+def best_turn(rest: Floats, points: Floats) -> Floats:
+    """The rotation that lays a rest shape nearest to the points. Of a straight line's many, it is the least."""
+    overlap = (points - points.mean(axis=0)).T @ (rest - rest.mean(axis=0))
+    return nearest_rotation(overlap + 1e-9 * np.abs(overlap).max() * np.eye(3))

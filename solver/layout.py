@@ -82,9 +82,9 @@ class Layout:
             owners = np.concatenate([owners, plugs, chain.cable.edges[chain.parents, 0]])
         return np.array(list(dict.fromkeys(owners[nodes - self.starts[asset]])))
 
-    def per_node(self, values: list, default: float = 0.0) -> Floats:
+    def per_node(self, values: list) -> Floats:
         """For each asset, spread one value over all its nodes, or an array over its first ones."""
-        spread = np.full(len(self.points), default)
+        spread = np.zeros(len(self.points))
         for index, value in enumerate(values):
             spread[self.nodes_of(index)][: len(value) if np.ndim(value) else None] = value
         return spread
@@ -108,15 +108,14 @@ class Layout:
             own, body = self.nodes_of(index), self.bodies[index]
             weights = body.mass * np.where(held[own] == 0, 1.0, 1e6)
             here, there = (np.average(each, axis=0, weights=weights) for each in (points[own], body.rest))
-            u, _, v = np.linalg.svd((points[own] - here).T * weights @ (body.rest - there))
-            u[:, 2] *= np.linalg.det(u @ v)
-            points[own] = here + (body.rest - there) @ (u @ v).T
+            turn = geometry.nearest_rotation((points[own] - here).T * weights @ (body.rest - there))
+            points[own] = here + (body.rest - there) @ turn.T
         return points
 
     def collider_points(self, index: int, collider: Collider) -> Floats:
         return self._skeleton(index, collider)[0]
 
-    def tangled(self, points: Floats) -> Ints:
+    def tangled(self, points: Floats, inverted: list[int]) -> Ints:
         """Bits that mark nodes. Contact is off between two features that share one.
 
         Bit 0 is in and beside faces where assets cross, and bit 1 where a collider does: contact would lock that in.
@@ -134,7 +133,7 @@ class Layout:
         for bit, sides in enumerate((2, 1)):
             inner = np.isin(self.triangles, crossing[soft_sides == sides]).any(axis=1)
             marks[np.unique(self.triangles[inner])] += 1 << bit
-        for index in self.inverted(points):
+        for index in inverted:
             marks[self.nodes_of(index)] |= 1
         for index, tie in enumerate(self.ties.nodes):
             marks[self._around(tie[tie >= 0], points)] |= 4 << index % _SPARE_BITS

@@ -81,8 +81,8 @@ class World:
         self._control["quiet_time"], self._control["calm"], self._control["age"] = 0, 0, -1
 
     def _mark(self, points: Floats) -> None:
-        self._contact.mark(self._index, self._layout.tangled(points))
         self._inverted = self._layout.inverted(points)
+        self._contact.mark(self._index, self._layout.tangled(points, self._inverted))
 
     def _set_hinted(self, hinted: bool) -> None:
         step = read(self._nodes.step, row := slice(self._index, self._index + 1))

@@ -40,7 +40,7 @@ def write(source: Source) -> Exported:
     for piece, asset in source.members:
         name = _identifier(asset.name, [known.lower() for known in entries])
         rest = asset.rest_points - asset.rest_points.mean(axis=0)
-        centre, turn = asset.points.mean(axis=0), _best_turn(rest, asset)
+        centre, turn = asset.points.mean(axis=0), Rotation.from_matrix(geometry.best_turn(rest, asset.points))
         draped = turn.inv().apply(asset.points - centre)
         files += [source.output(f"{folder}/{name}{suffix}") for suffix in (".usda", ".npz")]
         _write_asset(files[-2], name, _at_rest(asset, rest), draped, source, piece, profiles)
@@ -80,13 +80,6 @@ def _identifier(name: str, taken: list[str]) -> str:
     stem = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:80] or "asset"
     stem = stem if stem[0].isalpha() else f"asset_{stem}"
     return next(own for k in range(len(taken) + 1) if (own := f"{stem}_{k + 1}" if k else stem).lower() not in taken)
-
-
-def _best_turn(rest: Floats, asset: Asset) -> Rotation:
-    """The rotation that lays a centred rest shape nearest to the points; the least one, if there is a choice."""
-    overlap = (asset.points - asset.points.mean(axis=0)).T @ rest
-    left, _, right = np.linalg.svd(overlap + 1e-9 * np.abs(overlap).max() * np.eye(3))
-    return Rotation.from_matrix(left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right)
 
 
 def _at_rest(asset: Asset, rest: Floats) -> Asset:

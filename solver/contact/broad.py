@@ -13,8 +13,9 @@ from ...model.arrays import Ints
 from ..roster import Roster
 from ..state import CRAMPED, MODULE_OPTIONS, ONE, TWO, Nodes, is_off, real, upload, vec3, write
 from . import pairs
+from .meetings import meetings, nodes_of, pair_of
 from .pairs import Shelves
-from .surface import HAS_FACE, OWNS_EDGE, Surface
+from .surface import Surface
 from .trees import TWIG, Box, Forest, around, box_of, empty_box, overlap, plant, union
 
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 8})
@@ -32,8 +33,6 @@ _FORGOTTEN, _COLLIDERS_MOVED, _SEARCHING, _REFITTING = range(3, 7)
 
 @wp.struct
 class Found:
-    """A pair is a corner (3 · triangle + k) and -1 - a face, or the two corners that face two edges."""
-
     shelves: Shelves
     pairs: wp.array[wp.vec2i]
     most: wp.array[int]
@@ -41,18 +40,6 @@ class Found:
     flags: wp.array2d[int]
     way: wp.array2d[vec3]
     points: wp.array[Box]
-
-
-@wp.func
-def nodes_of(surface: Surface, pair: wp.vec2i):
-    a = surface.corners[pair[0] // 3]
-    i = pair[0] % 3
-    if pair[1] < 0:
-        face = surface.corners[-1 - pair[1]]
-        return wp.vec4i(a[i], face[0], face[1], face[2])
-    b = surface.corners[pair[1] // 3]
-    j = pair[1] % 3
-    return wp.vec4i(a[(i + 1) % 3], a[(i + 2) % 3], b[(j + 1) % 3], b[(j + 2) % 3])
 
 
 @wp.kernel
@@ -125,56 +112,16 @@ def _lowest_bit(bits: int) -> int: ...
 
 
 @wp.func
-def _three(box: Box, a: Box, b: Box, c: Box):
-    return wp.where(overlap(box, a), 1, 0) | wp.where(overlap(box, b), 2, 0) | wp.where(overlap(box, c), 4, 0)
-
-
-@wp.func
-def _edges_meeting(box: Box, a: Box, b: Box, c: Box):
-    return _three(box, union(b, c), union(a, c), union(a, b))
-
-
-@wp.func
-def _meetings(found: Found, a: wp.vec3i, b: wp.vec3i):
-    """Bit 3i + j for the edges that face a's corner i and b's corner j, 9 + i and 12 + j for a corner and the face.
-
-    Whether two boxes overlap is as hard to foresee as a coin, so all are tested, with no branch.
-    """
-    a0, a1, a2 = found.points[a[0]], found.points[a[1]], found.points[a[2]]
-    b0, b1, b2 = found.points[b[0]], found.points[b[1]], found.points[b[2]]
-    bits = _edges_meeting(union(a1, a2), b0, b1, b2)
-    bits |= _edges_meeting(union(a0, a2), b0, b1, b2) << 3
-    bits |= _edges_meeting(union(a0, a1), b0, b1, b2) << 6
-    bits |= _three(union(b0, union(b1, b2)), a0, a1, a2) << 9
-    bits |= _three(union(a0, union(a1, a2)), b0, b1, b2) << 12
-    for i in range(3):
-        for j in range(3):
-            edges = (7 ^ (1 << j)) * (73 ^ (1 << (3 * i)))
-            bits &= wp.where(a[i] == b[j], ~(edges | (512 << i) | (4096 << j)), -1)
-    return bits
-
-
-@wp.func
-def _owned(a: int, b: int):
-    """The bits of `_meetings` that two triangles with these features answer for."""
-    mine = (a // OWNS_EDGE) & 7
-    edges = ((mine & 1) | ((mine & 2) << 2) | ((mine & 4) << 4)) * ((b // OWNS_EDGE) & 7)
-    return edges | wp.where(b & HAS_FACE, (a & 7) << 9, 0) | wp.where(a & HAS_FACE, (b & 7) << 12, 0)
-
-
-@wp.func
 def _pair_up(nodes: Nodes, surface: Surface, found: Found, world: int, a: int, b: int):
-    p = surface.corners[a]
-    q = surface.corners[b]
-    if surface.self_collision[world] == 0 and surface.body[p[0]] == surface.body[q[0]]:
+    if (
+        surface.self_collision[world] == 0
+        and surface.body[surface.corners[a][0]] == surface.body[surface.corners[b][0]]
+    ):
         return
-    bits = _meetings(found, p, q) & _owned(surface.features[a], surface.features[b])
+    bits = meetings(surface, found.points, a, b)
     while bits != 0:
-        bit = _lowest_bit(bits)
+        pair = pair_of(a, b, _lowest_bit(bits))
         bits &= bits - 1
-        pair = wp.vec2i(3 * a + bit // 3, 3 * b + bit % 3)
-        if bit >= 9:
-            pair = wp.where(bit < 12, wp.vec2i(3 * a + bit - 9, -1 - b), wp.vec2i(3 * b + bit - 12, -1 - a))
         four = nodes_of(surface, pair)
         if nodes.held[four[0]] + nodes.held[four[1]] + nodes.held[four[2]] + nodes.held[four[3]] < 4:
             slot = wp.atomic_add(found.shelves.count, world, 1)

@@ -7,9 +7,10 @@ What a node would meet after its first collision it meets from the wrong side, s
 import warp as wp
 
 from ..state import BLOCKED, CRAMPED, HALF, MODULE_OPTIONS, ONE, SURPRISE, ZERO, Nodes, is_off, real, vec3, vec4
-from .broad import Found, nodes_of
+from .broad import Found
 from .distance import Four, closest, gather
 from .history import is_relisted
+from .meetings import nodes_of
 from .pairs import Contacts, entries
 from .surface import HAS_FACE, Surface
 

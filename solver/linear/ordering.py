@@ -152,10 +152,22 @@ def _merge_twins(g: _Graph, v: int):
 
 @wp.func
 def _graph(starts: wp.array[int], lists: wp.array[int], count: int, scratch: wp.array2d[int]):
-    g = _Graph(
-        lists, scratch[0], scratch[1], scratch[2], scratch[3], scratch[4], scratch[5], scratch[6], scratch[7],
-        scratch[8], scratch[9], scratch[10], scratch[11], scratch[12], scratch[13],
-    )  # fmt: skip
+    g = _Graph()
+    g.lists = lists
+    g.first = scratch[0]
+    g.length = scratch[1]
+    g.cliques = scratch[2]
+    g.weight = scratch[3]
+    g.degree = scratch[4]
+    g.outside = scratch[5]
+    g.stamp = scratch[6]
+    g.merged = scratch[7]
+    g.head = scratch[8]
+    g.following = scratch[9]
+    g.preceding = scratch[10]
+    g.checksum = scratch[11]
+    g.alike = scratch[12]
+    g.seen = scratch[13]
     total = starts[count]
     for k in range(total):
         lists[total + k] = lists[k]

@@ -65,16 +65,16 @@ def factor_of(systems: Systems, world: int):
     node = systems.first_node[world]
     first = node + world
     last = first + structure.supernodes + 1
-    return Factor(
-        systems.firsts[0, first:last],
-        systems.firsts[1, first:last],
-        systems.firsts[2, first:last],
-        store.indices[structure.first_row :],
-        systems.supernode[node : node + structure.columns],
-        store.values[: structure.values],
-        systems.work,
-        systems.relative[: structure.highest],
-    )
+    factor = Factor()
+    factor.first_column = systems.firsts[0, first:last]
+    factor.first_row = systems.firsts[1, first:last]
+    factor.first_value = systems.firsts[2, first:last]
+    factor.rows = store.indices[structure.first_row :]
+    factor.supernode = systems.supernode[node : node + structure.columns]
+    factor.values = store.values[: structure.values]
+    factor.work = systems.work
+    factor.relative = systems.relative[: structure.highest]
+    return factor
 
 
 @wp.func
@@ -272,7 +272,12 @@ def analyse(nodes: Nodes, systems: Systems, contacts: Contacts, only: int):
             free[count] = i
             count += 1
     lists = systems.stores[world].indices
-    tree = _Tree(scratch[SCRATCH_ROWS + 1], lists, scratch[SCRATCH_ROWS + 2, :count], scratch[0], scratch[1])
+    tree = _Tree()
+    tree.starts = scratch[SCRATCH_ROWS + 1]
+    tree.neighbours = lists
+    tree.order = scratch[SCRATCH_ROWS + 2, :count]
+    tree.place = scratch[0]
+    tree.parent = scratch[1]
     if not _neighbours(systems, contacts, world, count, tree.starts, lists):
         return
     if not find_order(tree.starts, lists, tree.order, scratch):
