@@ -24,7 +24,7 @@ from .terms.tetrahedra import Tetrahedra
 
 class Energies:
     def __init__(self, nodes: Any, roster: Roster, levers: Floats) -> None:
-        """`levers` are the longest `Step.lever` of each world."""
+        """`levers` are each world's `Step.lever` in its longest second-order step."""
         placed = [(member.asset, member.start) for member in roster.members]
         cloths = [asset for asset, _ in placed if isinstance(asset, Cloth)]
         volumes = [asset for asset, _ in placed if isinstance(asset, Volume)]

@@ -41,22 +41,34 @@ def measure(case: Case, small: Case, name: str, *, budget: float, repeats: int, 
         try:
             worker.submit(timing.warm_up, small, name)
             child = psutil.Process(worker.result())
+
+            def repeat(rung: str, first: Run) -> Run:
+                runs = [first]
+                while len(runs) < repeats and runs[-1].ending == "finished" and not worker.busy and worker.alive:
+                    runs.append(_watch(worker, child, case.repeated(len(runs)), name, rung, budget))
+                return _joined(runs, case)
+
             tried = []
             for rung in entrant.ladder if climb else [entrant.usual]:
-                tried.append((rung, run := _watch(worker, child, case, name, rung, budget)))
+                run = _watch(worker, child, case, name, rung, budget)
+                tried.append((rung, run := repeat(rung, run) if case.pooled else run))
                 if run.right(case) or run.ending == "stopped" or worker.busy or not worker.alive:
                     break
             rung, run = _telling(tried, case)
-            runs = [run]
-            while len(runs) < repeats and runs[-1].ending == "finished" and not worker.busy and worker.alive:
-                runs.append(_watch(worker, child, case.repeated(len(runs)), name, rung, budget))
+            run = run if case.pooled else repeat(rung, run)
         except (InputError, WorkerError) as error:
             ending = "cannot" if isinstance(error, InputError) else "failed"
             return Row(case=case, entrant=name, run=Run(ending=ending, answer=Answer(None, str(error))))
-    if case.pooled and (ended := [own.answer for own in runs if own.ending == "finished"]):
-        run = replace(run, answer=case.pooled(ended))
+    return Row(case=case, entrant=name, run=run, rung=rung, budget=budget, tried=tuple(tried))
+
+
+def _joined(runs: list[Run], case: Case) -> Run:
+    """The medians of the times. A repeat that did not finish stands for them all."""
+    if runs[-1].ending != "finished":
+        return runs[-1]
     medians = {field: statistics.median(getattr(own, field) for own in runs) for field in ("wall", "cpu", "set_up")}
-    return Row(case=case, entrant=name, run=replace(run, **medians), rung=rung, budget=budget, tried=tuple(tried))
+    answer = case.pooled([own.answer for own in runs]) if case.pooled else runs[0].answer
+    return replace(runs[0], answer=answer, **medians)
 
 
 def _telling(tried: list[tuple[str, Run]], case: Case) -> tuple[str, Run]:

@@ -159,7 +159,7 @@ def _stiffness(cloth: Cloth, hinged: Bools) -> Floats:
 
 class PatchTable:
     def __init__(self, cloths: Sequence[Cloth], triangles: Ints, mass: Floats, levers: Floats) -> None:
-        """`mass` is that of each node, and `levers` the longest `Step.lever` of each cloth."""
+        """`mass` is that of each node, and `levers` each cloth's `Step.lever` in its longest second-order step."""
         counts = [len(cloth.triangles) for cloth in cloths]
         self.across = geometry.facing_corners(triangles)
         self.stencil: Ints = np.hstack([triangles, np.where(self.across >= 0, triangles.ravel()[self.across], -1)])
@@ -174,7 +174,8 @@ class PatchTable:
         self.coupled = self.stencil.copy()
         """The stencil of the Hessian. It lacks the patches where inertia is stiffer than any way to bend.
 
-        The iterations still converge there, and a factorisation without them takes a fifth of the time.
+        The iterations still converge there, and a factorisation without them takes a fifth of the time. The first step
+        of a motion has less inertia, and leans on the line search.
         """
         if np.isfinite(levers).any():
             levers, inertia = np.repeat(levers, counts), np.zeros(len(mass))
@@ -193,9 +194,8 @@ class PatchTable:
                 offset = points[:, corner] - points[:, tail]
                 along = (offset * edge).sum(axis=1) / (edge * edge).sum(axis=1)
                 slope = self.share[which, k] / np.linalg.norm(offset - along[:, None] * edge, axis=1)
-                slopes[which[:, None], k, [corner, tail, head]] += (
-                    slope[:, None] * np.c_[0 * along + 1, along - 1, -along]
-                )
+                for place, weight in ((corner, 1), (tail, along - 1), (head, -along)):
+                    slopes[which, k, place] += slope * weight
         rows = np.abs(slopes.transpose(0, 2, 1) @ self.stiffness @ slopes).sum(axis=2)
         return np.bincount(self.stencil[self.stencil >= 0], rows[self.stencil >= 0], len(self.rest))
 
