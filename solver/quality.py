@@ -34,7 +34,7 @@ class Quality:
 
 
 QUALITIES = {
-    "standard": Quality(0.01, settling=Pace(1 / 24, 0.1), moving=Pace(1 / 96, 0.02), blown=Pace(1 / 48, 0.05)),
+    "standard": Quality(0.01, settling=Pace(1 / 24, 0.1), moving=Pace(1 / 96, 0.02), blown=Pace(1 / 72, 0.05)),
     "preview": Quality(0.1, Pace(1 / 24, 0.3), Pace(1 / 24, 0.1), Pace(1 / 24, 0.1), preview=True),
     "fine": Quality(0.002, settling=Pace(1 / 48, 0.02), moving=Pace(1 / 384, 0.002), blown=Pace(1 / 384, 0.002)),
 }

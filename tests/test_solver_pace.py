@@ -44,7 +44,7 @@ def test_bending_stays_in_the_hessian_of_stiff_cloth_and_on_the_way_to_rest():
         assert couplings(other) > 2 * len(cloth.edges)
 
 
-@pytest.mark.parametrize(("wind", "steps"), [(0.5, 4), (4.0, 2)])
+@pytest.mark.parametrize(("wind", "steps"), [(0.5, 4), (4.0, 3)])
 def test_only_a_wind_that_outweighs_the_cloth_lengthens_its_steps(wind, steps):
     scene = rigs.hang(presets.make_cloth("flag", vertices=100), rigs.Conditions(wind=wind)).scene
     assert simulate(VbdEngine("cpu"), scene, 1).diagnostics.steps == steps
@@ -53,7 +53,7 @@ def test_only_a_wind_that_outweighs_the_cloth_lengthens_its_steps(wind, steps):
 def test_a_gust_carries_off_a_loose_sheet_as_the_closed_form_says():
     sheet, wind = meshing.rectangle(0.6, 0.4, 50).cloth("sheet", presets.fabric("cotton_plain")), 4.0
     result = simulate(VbdEngine("cpu"), Scene(assets=(sheet,), wind=(0, 0, wind), gravity=(0, 0, 0)), 12)
-    assert result.diagnostics.steps == 24
+    assert result.diagnostics.steps == 36
     length = sheet.material.areal_density / (0.5 * 1.2 * 1.2)
     exact = wind * 0.5 - length * np.log(1 + wind * 0.5 / length)
     assert result.positions[0][:, 2] == pytest.approx(exact, rel=0.01)
