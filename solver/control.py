@@ -29,6 +29,7 @@ from .state import (
     YIELDING,
     ZERO,
     Nodes,
+    Step,
     real,
 )
 
@@ -47,6 +48,13 @@ _REST_SPEED = wp.constant(real(1e-3))
 _REST_IMBALANCE = wp.constant(real(1e-3))
 """In each node's weight."""
 _PAST_PEAK = wp.constant(real(0.9))
+_LINGERING = wp.constant(real(2.0))
+"""After this long on its way to rest [s], what is left is folds that creep, and steps may outlast their frames."""
+_MOST_HASTE = wp.constant(real(8.0))
+_HASTY_MOVE = wp.constant(real(0.05))
+"""In sizes: the longest move of such a step."""
+_BRISK = 5
+"""It doubles after one that took no more iterations than this."""
 _MOST_ITERATIONS = 70
 _KEEP_CONTACTS_FROM = 8
 """The iteration from which a trial near the answer keeps its list of contacts."""
@@ -83,6 +91,8 @@ class Control:
     stage: int
     done: int  # ticks of this frame
     halvings: int
+    undriven: real  # the time of frames since the start or the last drive
+    haste: real  # how many times its share of the frame a step lasts
     steps: int
     iterations: int
     last_duration: real
@@ -129,6 +139,17 @@ def _judge(c: Control, clear: bool):
     return wp.where(c.iteration < _MOST_ITERATIONS, LINEARISE, ABANDON)
 
 
+@wp.func
+def _next_haste(c: Control, step: Step, move: real):
+    if move > _HASTY_MOVE or c.iteration > 2 * _BRISK:
+        return wp.max(HALF * c.haste, ONE)
+    lingers = c.settle != 0 and c.undriven > _LINGERING and wp.length(step.wind) == ZERO
+    # Where inertia still counts, a step twice as long goes four times as far.
+    if lingers and c.halvings == 0 and c.iteration <= _BRISK and real(4.0) * move < _HASTY_MOVE:
+        return wp.min(TWO * c.haste, _MOST_HASTE)
+    return c.haste
+
+
 @wp.kernel
 def select(nodes: Nodes, controls: wp.array[Control], first: int, last: int, any: wp.array[int]):
     w = wp.tid()
@@ -145,7 +166,10 @@ def begin(nodes: Nodes, controls: wp.array[Control]):
         return
     c = controls[w]
     step = nodes.step[w]
-    step.duration = real(_span(c)) / (real(c.ticks) * c.fps)
+    if c.driven != 0 or c.last_duration == ZERO:
+        c.undriven = ZERO
+        c.haste = ONE
+    step.duration = c.haste * real(_span(c)) / (real(c.ticks) * c.fps)
     step.progress = real(c.done + _span(c)) / real(c.ticks)
     ratio = ZERO
     if c.settle == 0 and c.last_duration > ZERO:
@@ -157,7 +181,7 @@ def begin(nodes: Nodes, controls: wp.array[Control]):
     step.keep = 0
     step.halt = c.slowing * (1 - c.driven)
     # A step that was halved may leave more error for its length, but less in all.
-    c.leeway = step.duration * wp.pow(TWO, HALF * real(c.halvings))
+    c.leeway = step.duration / c.haste * wp.pow(TWO, HALF * real(c.halvings))
     c.iteration = 0
     c.troubled = 0
     c.unchecked = 0
@@ -190,7 +214,7 @@ def after_solve(nodes: Nodes, controls: wp.array[Control]):
         return
     c = controls[w]
     step = nodes.step[w]
-    speed = wp.sqrt(nodes.figures[w, TRAVEL] / wp.max(nodes.figures[w, MOVERS], ONE)) / step.duration
+    speed = wp.sqrt(nodes.figures[w, TRAVEL] / wp.max(nodes.figures[w, MOVERS], ONE)) * c.haste / step.duration
     c.looseness = wp.max(c.relative * speed / c.tolerance, ONE)
     excess = nodes.figures[w, EXCESS] / (c.tolerance * c.leeway)
     c.excess = excess / c.looseness
@@ -325,7 +349,7 @@ def after_accept(nodes: Nodes, controls: wp.array[Control]):
     slow = c.creep * wp.max(nodes.figures[w, FASTEST], c.excess * c.looseness * c.tolerance) < _REST_SPEED
     weight = wp.max(wp.length(step.gravity), real(1e-4))
     balanced = nodes.figures[w, KICK] < _REST_IMBALANCE * weight * step.duration
-    c.quiet_time = wp.where(slow and balanced, c.quiet_time + step.duration, ZERO)
+    c.quiet_time = wp.where(slow and balanced, c.quiet_time + step.duration / c.haste, ZERO)
     # Kinetic damping: a swing towards rest is stopped just after it has passed through its balance.
     c.slowing = wp.where(c.settle != 0 and nodes.figures[w, MOTION] < _PAST_PEAK * c.peak, 1, 0)
     # So is whatever motion a drive leaves behind.
@@ -337,6 +361,8 @@ def after_accept(nodes: Nodes, controls: wp.array[Control]):
     c.calm = 1 - c.troubled
     if nodes.figures[w, CUSHIONED] > ZERO:
         c.drift = c.still
+    c.undriven += step.duration / c.haste
+    c.haste = _next_haste(c, step, nodes.figures[w, FASTEST] * step.duration)
     c.steps += 1
     c.done += _span(c)
     if c.halvings > 0 and c.done % (2 * _span(c)) == 0 and c.iteration <= _EASY:
@@ -357,6 +383,9 @@ def after_abandon(nodes: Nodes, controls: wp.array[Control]):
     c.age = -1
     if nodes.figures[w, CRAMPED] == ONE:
         c.stage = NEEDS_ROOM
+    elif c.haste > ONE:
+        c.haste = ONE
+        c.stage = BEGIN
     elif c.halvings < MOST_HALVINGS:
         c.halvings += 1
         c.stage = BEGIN

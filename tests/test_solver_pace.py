@@ -57,3 +57,16 @@ def test_a_gust_carries_off_a_loose_sheet_as_the_closed_form_says():
     length = sheet.material.areal_density / (0.5 * 1.2 * 1.2)
     exact = wind * 0.5 - length * np.log(1 + wind * 0.5 / length)
     assert result.positions[0][:, 2] == pytest.approx(exact, rel=0.01)
+
+
+def test_a_slow_creep_to_rest_is_hastened_and_ends_where_it_would():
+    """Internal damping alone would take 14 s to come within 0.1 % of the sag."""
+    denim = presets.fabric("denim")
+    length = denim.bending_length
+    tips = []
+    for damping in (0.0, 2.0):
+        strip = meshing.strip(length, length / 2, 6, clamped_cells=1)
+        cloth = strip.cloth("strip", dataclasses.replace(denim, damping=damping))
+        tips.append(simulate(VbdEngine("cpu"), Scene(assets=(cloth,), settle=True), 120).positions[0][:, 2].min())
+    assert tips[0] < -0.1 * length
+    assert tips[1] == pytest.approx(tips[0], rel=1e-3)
