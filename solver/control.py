@@ -50,7 +50,7 @@ _REST_IMBALANCE = wp.constant(real(1e-3))
 _PAST_PEAK = wp.constant(real(0.9))
 _LINGERING = wp.constant(real(2.0))
 """After this long on its way to rest [s], what is left is folds that creep, and steps may outlast their frames."""
-_MOST_HASTE = wp.constant(real(8.0))
+_MOST_HASTE = wp.constant(real(32.0))
 _HASTY_MOVE = wp.constant(real(0.05))
 """In sizes: the longest move of such a step."""
 _BRISK = 5
