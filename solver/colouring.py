@@ -7,6 +7,7 @@ import numpy as np
 import warp as wp
 
 from ..model.arrays import Ints
+from .launching import launch, repeat
 from .linear.blocks import Blocks
 from .roster import Roster
 from .state import MODULE_OPTIONS, upload
@@ -68,7 +69,7 @@ class Colouring:
 
         def turn() -> None:
             work()
-            wp.launch(_count_down, 1, [self._left, 0], device=self._device)
+            launch(_count_down, 1, [self._left, 0], self._device)
 
-        wp.launch(_count_down, 1, [self._left, self._count], device=self._device)
-        wp.capture_while(self._left, turn)
+        launch(_count_down, 1, [self._left, self._count], self._device)
+        repeat(self._left, turn)

@@ -9,7 +9,6 @@ from .state import (
     BLOCKED,
     CRAMPED,
     CUSHIONED,
-    ENERGY,
     EXCESS,
     FASTEST,
     FIGURES,
@@ -31,6 +30,7 @@ from .state import (
     Nodes,
     Step,
     real,
+    take_energy,
 )
 
 wp.set_module_options(MODULE_OPTIONS)
@@ -151,6 +151,11 @@ def _next_haste(c: Control, step: Step, move: real):
 
 
 @wp.kernel
+def deselect(any: wp.array[int]):
+    any[0] = 0
+
+
+@wp.kernel
 def select(nodes: Nodes, controls: wp.array[Control], first: int, last: int, any: wp.array[int]):
     w = wp.tid()
     on = controls[w].stage >= first and controls[w].stage <= last
@@ -202,7 +207,7 @@ def after_linearise(nodes: Nodes, controls: wp.array[Control]):
     c.iteration += 1
     c.iterations += 1
     c.age = wp.where(nodes.step[w].fresh != 0, 0, c.age + 1)
-    c.before = nodes.figures[w, ENERGY]
+    c.before = take_energy(nodes, w)
     c.stage = wp.where(nodes.figures[w, UNSOLVED] == ONE, NEEDS_FACTOR, SOLVE)
     controls[w] = c
 
@@ -239,7 +244,7 @@ def after_search(nodes: Nodes, controls: wp.array[Control]):
         return
     c = controls[w]
     step = nodes.step[w]
-    energy = nodes.figures[w, ENERGY]
+    energy = take_energy(nodes, w)
     found = True
     if c.extending != 0 and not energy < c.lowest:
         step.share *= HALF
@@ -258,7 +263,6 @@ def after_search(nodes: Nodes, controls: wp.array[Control]):
         step.stiffen = wp.where(step.share >= ONE, 1, 0)
         # Friction's loads trail the normal forces ever more slowly, so that the two cannot chase each other.
         step.gain = wp.min(HALF, real(5.0) / real(c.iteration))
-    nodes.figures[w, ENERGY] = ZERO
     nodes.step[w] = step
     controls[w] = c
 
@@ -270,7 +274,7 @@ def after_sweep(nodes: Nodes, controls: wp.array[Control]):
         return
     c = controls[w]
     step = nodes.step[w]
-    if nodes.figures[w, ENERGY] <= c.lowest:
+    if take_energy(nodes, w) <= c.lowest:
         step.share = -ONE
     c.stage = PRESS
     nodes.step[w] = step

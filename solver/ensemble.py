@@ -11,15 +11,17 @@ import warp as wp
 from ..model.scene import Scene
 from . import control
 from .control import Control
+from .crew import thread_count
 from .energies import Energies
 from .frame import Frame, LinearSolver
 from .kernels import load_kernels
+from .launching import record
 from .layout import Layout
 from .linear.direct import DirectSolver
 from .linear.iterative import IterativeSolver
 from .quality import Quality
 from .roster import Roster
-from .state import FIGURES, Nodes, zeroed
+from .state import FIGURES, MOST_PARTS, PADDING, Nodes, zeroed
 
 _STILL = 0.05
 """In clearances."""
@@ -33,11 +35,13 @@ class Ensemble:
         load_kernels(scenes, device, iterative=iterative)
         # BDF2's lever is two thirds of its step. A step towards rest has so little inertia that none is counted on.
         levers = np.array([math.inf if scene.settle else 2 / 3 * quality.pace(scene).step for scene in scenes])
-        self.energies = Energies(self.nodes, self.roster, levers)
+        self._threads = None if iterative else thread_count()
+        """The size of the crew, or None where a frame is Warp's graph."""
+        self.energies = Energies(self.nodes, self.roster, levers, self._threads)
         self.linear: LinearSolver = (
             IterativeSolver(self.nodes, self.roster, self.energies.blocks)
-            if iterative
-            else DirectSolver(self.nodes, self.roster, self.energies.blocks)
+            if self._threads is None
+            else DirectSolver(self.nodes, self.roster, self.energies.blocks, self._threads)
         )
         self._controls = wp.zeros(len(scenes), dtype=Control, device=device)
         self.controls = np.array(self._controls.numpy())
@@ -48,14 +52,19 @@ class Ensemble:
         self._graph: Any = None
 
     def send(self) -> None:
-        if self._graph is None:
+        if self._graph is None and self._threads is not None:
+            self._graph = record(self.frame.run, self._threads)
+        elif self._graph is None:
             with wp.ScopedCapture(device=self._device, force_module_load=False) as capture:
                 self.frame.run()
             self._graph = capture.graph
         self._controls.assign(self.controls)
 
-    def launch(self) -> None:
-        wp.capture_launch(self._graph)
+    def launch(self, *, alone: bool = False) -> None:
+        if self._threads is None:
+            wp.capture_launch(self._graph)
+        else:
+            self._graph.run(alone=alone)
 
     def receive(self) -> bool:
         """Give the worlds that wait what they need. True if there were any, which then need another launch."""
@@ -72,7 +81,7 @@ class Ensemble:
 
 
 def advance(ensembles: Sequence[Ensemble]) -> None:
-    """End the frame that some of their worlds have begun. Each ensemble gets a thread."""
+    """End the frame that some of their worlds have begun. One ensemble gets a crew, and several get a thread each."""
     # Warp records one CPU graph at a time, from any thread, so threads do nothing but replay.
     while ensembles:
         for ensemble in ensembles:
@@ -81,7 +90,7 @@ def advance(ensembles: Sequence[Ensemble]) -> None:
             ensembles[0].launch()
         else:
             with ThreadPoolExecutor(len(ensembles)) as pool:
-                list(pool.map(Ensemble.launch, ensembles))
+                list(pool.map(lambda ensemble: ensemble.launch(alone=True), ensembles))
         ensembles = [ensemble for ensemble in ensembles if ensemble.receive()]
 
 
@@ -100,7 +109,9 @@ def _set_up(row: Any, layout: Layout, quality: Quality) -> None:
 
 def _nodes_of(roster: Roster, device: Any) -> Any:
     count, worlds = len(roster.points), len(roster.layouts)
-    nodes = zeroed(Nodes, count, device, step=worlds, on=worlds, figures=(worlds, FIGURES))
+    nodes = zeroed(
+        Nodes, count, device, step=worlds, on=worlds, figures=(worlds, FIGURES), energy=(MOST_PARTS, worlds + PADDING)
+    )
     mass, spin_up, is_turn = (
         roster.per_node(lambda member: member.body.mass),
         np.zeros(count),

@@ -10,6 +10,7 @@ import warp as wp
 
 from . import control, stepping
 from .energies import Energies
+from .launching import launch, repeat, when
 
 
 class LinearSolver(Protocol):
@@ -50,12 +51,12 @@ class Frame:
         self._when(control.ABANDON, self._abandon)
 
     def _select(self, first: int, last: int) -> None:
-        self._any.zero_()
+        launch(control.deselect, 1, [self._any], self._device)
         self._decide(control.select, first, last, self._any)
 
     def _when(self, stage: int, work: Callable[[], None]) -> None:
         self._select(stage, stage)
-        wp.capture_if(self._any, work)
+        when(self._any, work)
 
     def _repeat(self, first: int, last: int, work: Callable[[], None]) -> None:
         def again() -> None:
@@ -63,13 +64,13 @@ class Frame:
             self._select(first, last)
 
         self._select(first, last)
-        wp.capture_while(self._any, again)
+        repeat(self._any, again)
 
     def _decide(self, kernel: Any, *more: Any) -> None:
-        wp.launch(kernel, len(self._controls), [self._nodes, self._controls, *more], device=self._device)
+        launch(kernel, len(self._controls), [self._nodes, self._controls, *more], self._device)
 
-    def _move(self, kernel: Any, *more: Any) -> None:
-        wp.launch(kernel, len(more[0] if more else self._nodes.x), [self._nodes, *more], device=self._device)
+    def _move(self, kernel: Any) -> None:
+        launch(kernel, len(self._nodes.x), [self._nodes], self._device)
 
     def begin(self) -> None:
         self._decide(control.begin)
@@ -81,7 +82,8 @@ class Frame:
     def assemble(self) -> None:
         """The energy, the gradient and, where it is to be fresh, the Hessian."""
         self._move(stepping.clear_gradient)
-        self._move(stepping.clear_blocks, self._energies.blocks.rows, self._energies.blocks.values)
+        blocks = self._energies.blocks
+        launch(stepping.clear_blocks, len(blocks.rows), [self._nodes, blocks.rows, blocks.values], self._device)
         for term in self._terms:
             term.linearise()
 
@@ -117,7 +119,7 @@ class Frame:
         for term in self._terms:
             term.add_local()
         members = self._energies.colouring.nodes
-        wp.launch(stepping.descend, members.longest, [self._nodes, members], device=self._device)
+        launch(stepping.descend, members.longest, [self._nodes, members], self._device)
 
     def _sweep(self) -> None:
         self.sweep()

@@ -23,23 +23,27 @@ TINY = wp.constant(real(1e-100))
 MODULE_OPTIONS = {"enable_backward": False}
 
 # The columns of `Nodes.figures`, which kernels gather and a stage's decision reads and clears.
-ENERGY = wp.constant(0)
-LONGEST = wp.constant(1)  # move of the correction [m]
-EXCESS = wp.constant(2)  # the same, in sizes of its asset
-SLOPE = wp.constant(3)  # of the energy along the correction
-TRAVEL = wp.constant(4)  # the sum of the squared moves since the step began, in sizes
-MOVERS = wp.constant(5)  # how many nodes that sum is over
-YIELDING = wp.constant(6)  # set if a contact closed too far and can still be stiffened
-BLOCKED = wp.constant(7)  # the share of the way to the trial that lies beyond the first collision
-SURPRISE = wp.constant(8)  # set if a contact was found that should have had a say
-CRAMPED = wp.constant(9)  # 1 if a list needs more room, 2 if it has had all that it may
-UNSOLVED = wp.constant(10)  # 1 if the linear solver needs the host, 2 if it has failed
-FASTEST = wp.constant(11)  # in sizes per second
-KICK = wp.constant(12)  # the greatest change of velocity in the step
-MOTION = wp.constant(13)  # twice the kinetic energy
-CUSHIONED = wp.constant(14)  # set if a contact stands on a cushion, which only a new list would let down
-JOLTED = wp.constant(15)  # set if a hard volume has struck something
-FIGURES = 16
+LONGEST = wp.constant(0)  # move of the correction [m]
+EXCESS = wp.constant(1)  # the same, in sizes of its asset
+SLOPE = wp.constant(2)  # of the energy along the correction
+TRAVEL = wp.constant(3)  # the sum of the squared moves since the step began, in sizes
+MOVERS = wp.constant(4)  # how many nodes that sum is over
+YIELDING = wp.constant(5)  # set if a contact closed too far and can still be stiffened
+BLOCKED = wp.constant(6)  # the share of the way to the trial that lies beyond the first collision
+SURPRISE = wp.constant(7)  # set if a contact was found that should have had a say
+CRAMPED = wp.constant(8)  # 1 if a list needs more room, 2 if it has had all that it may
+UNSOLVED = wp.constant(9)  # 1 if the linear solver needs the host, 2 if it has failed
+FASTEST = wp.constant(10)  # in sizes per second
+KICK = wp.constant(11)  # the greatest change of velocity in the step
+MOTION = wp.constant(12)  # twice the kinetic energy
+CUSHIONED = wp.constant(13)  # set if a contact stands on a cushion, which only a new list would let down
+JOLTED = wp.constant(14)  # set if a hard volume has struck something
+FIGURES = 15
+
+MOST_PARTS = wp.constant(17)
+"""Of a launch that threads share: sixteen slabs, and the elements that fit in none."""
+PADDING = 32
+"""After the row of each part in a table, so that no two threads write to one cache line."""
 
 
 @wp.struct
@@ -67,6 +71,8 @@ class Step:
 class Nodes:
     """A node is a block of three unknowns: a point, or the turn of a cable's segment. Colliders' are always held."""
 
+    part: int  # of a launch that threads share. The crew writes these two, so they come first
+    first_item: int  # of that part
     world: wp.array[int]
     mass: wp.array[real]
     size: wp.array[real]  # of its asset
@@ -94,6 +100,7 @@ class Nodes:
     step: wp.array[Step]  # of each world
     on: wp.array[int]  # whether a world is at the stage that is running; kernels leave the others alone
     figures: wp.array2d[real]  # of each world
+    energy: wp.array2d[real]  # what each part has added up for each world
 
 
 @wp.func
@@ -113,7 +120,23 @@ def step_of(nodes: Nodes, i: int):
 
 @wp.func
 def add_energy(nodes: Nodes, i: int, energy: real):
-    wp.atomic_add(nodes.figures, nodes.world[i], ENERGY, energy)
+    wp.atomic_add(nodes.energy, nodes.part, nodes.world[i], energy)
+
+
+@wp.func
+def take_energy(nodes: Nodes, world: int):
+    """All that was added since it was last taken."""
+    total = real(0.0)
+    for part in range(nodes.energy.shape[0]):
+        total += nodes.energy[part, world]
+        nodes.energy[part, world] = ZERO
+    return total
+
+
+@wp.func
+def item(nodes: Nodes, thread: int):
+    """What `wp.tid()` would be if the launch were not cut into parts."""
+    return nodes.first_item + thread
 
 
 def upload(values: Any, dtype: Any, device: Any) -> Any:

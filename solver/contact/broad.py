@@ -10,8 +10,9 @@ import numpy as np
 import warp as wp
 
 from ...model.arrays import Ints
+from ..launching import evenly, launch
 from ..roster import Roster
-from ..state import CRAMPED, MODULE_OPTIONS, ONE, TWO, Nodes, is_off, real, upload, vec3, write
+from ..state import CRAMPED, MODULE_OPTIONS, ONE, PADDING, TWO, Nodes, is_off, item, real, upload, vec3, write
 from . import pairs
 from .meetings import meetings, nodes_of, pair_of
 from .pairs import Shelves
@@ -35,6 +36,8 @@ _FORGOTTEN, _COLLIDERS_MOVED, _SEARCHING, _REFITTING = range(3, 7)
 class Found:
     shelves: Shelves
     pairs: wp.array[wp.vec2i]
+    aside: wp.array2d[wp.vec2i]  # the like, for each part of a search after the first
+    tally: wp.array2d[int]  # how many each part has found in each world
     most: wp.array[int]
     soft_on_soft: wp.array[int]
     flags: wp.array2d[int]
@@ -67,7 +70,7 @@ def _decide(nodes: Nodes, found: Found):
     if flags[2] + flags[0] * flags[1] + flags[_FORGOTTEN] != 0:
         flags[_SEARCHING] = 1
         flags[_REFITTING] = flags[_COLLIDERS_MOVED] | flags[_FORGOTTEN]
-        found.shelves.count[world] = 0
+        found.tally[0, world] = 0
     for k in range(_SEARCHING):
         flags[k] = 0
 
@@ -124,9 +127,11 @@ def _pair_up(nodes: Nodes, surface: Surface, found: Found, world: int, a: int, b
         bits &= bits - 1
         four = nodes_of(surface, pair)
         if nodes.held[four[0]] + nodes.held[four[1]] + nodes.held[four[2]] + nodes.held[four[3]] < 4:
-            slot = wp.atomic_add(found.shelves.count, world, 1)
-            if slot < found.shelves.room[world]:
+            slot = wp.atomic_add(found.tally, nodes.part, world, 1)
+            if slot < found.shelves.room[world] and nodes.part == 0:
                 found.pairs[found.shelves.first[world] + slot] = pair
+            elif slot < found.shelves.room[world]:
+                found.aside[nodes.part - 1, found.shelves.first[world] + slot] = pair
 
 
 @wp.func
@@ -142,9 +147,9 @@ def _is_held(nodes: Nodes, surface: Surface, forest: Forest, first_leaf: int):
 @wp.kernel
 def _search(nodes: Nodes, surface: Surface, found: Found, forest: Forest, twigs: wp.array[wp.vec2i], same: int):
     """For one twig of an asset, in its own tree or in the colliders'."""
-    world = twigs[wp.tid()][0]
-    twig = twigs[wp.tid()][1]
-    if found.flags[world, _SEARCHING] == 0 or found.shelves.count[world] > found.most[world]:
+    world = twigs[item(nodes, wp.tid())][0]
+    twig = twigs[item(nodes, wp.tid())][1]
+    if found.flags[world, _SEARCHING] == 0 or found.tally[nodes.part, world] > found.most[world]:
         return
     if same != 0 and found.soft_on_soft[world] == 0:
         return
@@ -180,6 +185,23 @@ def _search(nodes: Nodes, surface: Surface, found: Found, forest: Forest, twigs:
 
 
 @wp.kernel
+def _join(found: Found):
+    """Put the parts' pairs after each other, which is the order that one thread finds them in."""
+    world = wp.tid()
+    if found.flags[world, _SEARCHING] == 0:
+        return
+    first = found.shelves.first[world]
+    count = found.tally[0, world]
+    for part in range(1, found.tally.shape[0]):
+        for k in range(wp.min(found.tally[part, world], found.shelves.room[world] - count)):
+            found.pairs[first + count + k] = found.aside[part - 1, first + k]
+        count = wp.min(count + found.tally[part, world], 2 * found.most[world])
+        found.tally[part, world] = 0
+    found.tally[0, world] = count
+    found.shelves.count[world] = count
+
+
+@wp.kernel
 def _check_room(nodes: Nodes, found: Found):
     world = wp.tid()
     if nodes.on[world] != 0 and found.shelves.count[world] > wp.min(found.shelves.room[world], found.most[world]):
@@ -188,7 +210,7 @@ def _check_room(nodes: Nodes, found: Found):
 
 
 class BroadPhase:
-    def __init__(self, nodes: Any, surface: Any, roster: Roster) -> None:
+    def __init__(self, nodes: Any, surface: Any, roster: Roster, parts: int) -> None:
         self._nodes, self._surface, self._device = nodes, surface, nodes.x.device
         layouts, device = roster.layouts, self._device
         self._forest, self._passes = plant(roster, device)
@@ -196,9 +218,11 @@ class BroadPhase:
         twigs = np.concatenate([np.arange(count, 2 * count) for count in counts])
         self._twigs = upload(np.column_stack([np.arange(len(layouts)).repeat(counts), twigs]), wp.vec2i, device)
         found = self.found = Found()
-        self.shelving = pairs.Shelving(np.array([16 * layout.soft_triangles + 1 for layout in layouts]), device)
+        self.shelving = pairs.Shelving(np.array([16 * layout.soft_triangles + 1 for layout in layouts]), device, parts)
         found.shelves = self.shelving.shelves()
         found.pairs = wp.zeros(self.shelving.length, dtype=wp.vec2i, device=device)
+        found.tally = wp.zeros((parts, len(layouts) + PADDING), dtype=int, device=device)
+        self._set_aside()
         found.most = upload(np.clip(_MOST_PAIRS * np.diff(roster.first_triangle), 2**16, 2**28), int, device)
         found.soft_on_soft = upload([a.scene.self_collision or len(a.bodies) > 1 for a in layouts], int, device)
         found.flags = wp.zeros((len(layouts), _REFITTING + 1), dtype=int, device=device)
@@ -212,16 +236,23 @@ class BroadPhase:
     def make_room(self, worlds: Ints) -> None:
         self.shelving.widen(worlds, self.found.shelves.count.numpy())
         self.found.pairs = pairs.grown(self.found.pairs, self.shelving.length, wp.vec2i, self._device)
+        self._set_aside()
+
+    def _set_aside(self) -> None:
+        """Any part may find all the pairs. Memory that is never written costs nothing."""
+        found = self.found
+        found.aside = wp.empty((len(found.tally) - 1, len(found.pairs)), dtype=wp.vec2i, device=self._device)
 
     def search(self) -> None:
         """Renew the pairs of the worlds that have moved too far since their last search."""
         nodes, surface, found, device = self._nodes, self._surface, self.found, self._device
-        wp.launch(_compare, len(nodes.x), [nodes, surface, found], device=device)
-        wp.launch(_decide, len(nodes.on), [nodes, found], device=device)
-        wp.launch(_box_nodes, len(nodes.x), [nodes, surface, found], device=device)
+        launch(_compare, len(nodes.x), [nodes, surface, found], device)
+        launch(_decide, len(nodes.on), [nodes, found], device)
+        launch(_box_nodes, len(nodes.x), [nodes, surface, found], device)
         for tasks in self._passes:
-            wp.launch(_refit, len(tasks), [surface, found, self._forest, tasks], device=device)
+            launch(_refit, len(tasks), [surface, found, self._forest, tasks], device)
         for same in (1, 0):
             arguments = [nodes, surface, found, self._forest, self._twigs, same]
-            wp.launch(_search, len(self._twigs), arguments, device=device)
-        wp.launch(_check_room, len(nodes.on), [nodes, found], device=device)
+            launch(_search, len(self._twigs), arguments, device, evenly(len(self._twigs), len(found.tally)))
+            launch(_join, len(nodes.on), [found], device)
+        launch(_check_room, len(nodes.on), [nodes, found], device)

@@ -6,7 +6,7 @@ What a node would meet after its first collision it meets from the wrong side, s
 
 import warp as wp
 
-from ..state import BLOCKED, CRAMPED, HALF, MODULE_OPTIONS, ONE, SURPRISE, ZERO, Nodes, is_off, real, vec3, vec4
+from ..state import BLOCKED, CRAMPED, HALF, MODULE_OPTIONS, ONE, SURPRISE, ZERO, Nodes, is_off, item, real, vec3, vec4
 from .broad import Found
 from .distance import Four, closest, gather
 from .history import is_relisted
@@ -40,6 +40,21 @@ class Impacts:
     of_vertex: wp.array[real]  # the first at which it meets a face
 
 
+@wp.func_native("""
+    // Numbers that are not negative have the order of their bits.
+    typedef unsigned long long bits;
+    const union { double number; bits same; } given = {value};
+#if defined(__CUDA_ARCH__)
+    if (most) atomicMax((bits*)values.data + i, given.same); else atomicMin((bits*)values.data + i, given.same);
+#else
+    if (most) __atomic_fetch_max((bits*)values.data + i, given.same, __ATOMIC_RELAXED);
+    else __atomic_fetch_min((bits*)values.data + i, given.same, __ATOMIC_RELAXED);
+#endif
+""")
+def _keep(values: wp.array[real], i: int, value: real, most: bool):
+    """Keep the most or the least. On the CPU, Warp's atomics are not safe between threads."""
+
+
 @wp.func
 def _is_tangled(surface: Surface, four: wp.vec4i, edges: bool):
     middle = surface.tangled[four[1]]
@@ -65,6 +80,15 @@ def _clear_until(now: Four, end: Four, normal: vec3, edges: bool, least: real):
 @wp.func
 def _at(nodes: Nodes, i: int, time: real):
     return wp.lerp(nodes.safe[i], nodes.x[i], time)
+
+
+@wp.func
+def _furthest(surface: Surface, four: wp.vec4i):
+    """A bound on the sum of `_margins`."""
+    far = ZERO
+    for k in range(0, 4, 3):
+        far += surface.core[four[k]] + surface.skin[four[k]] + surface.lookout[four[k]]
+    return far
 
 
 @wp.func
@@ -140,9 +164,7 @@ def _impact(nodes: Nodes, surface: Surface, pair: wp.vec2i, impacts: Impacts):
     four = nodes_of(surface, pair)
     start = gather(nodes.safe, four)
     end = gather(nodes.x, four)
-    far = ZERO
-    for k in range(0, 4, 3):
-        far += surface.core[four[k]] + surface.skin[four[k]] + surface.lookout[four[k]]
+    far = _furthest(surface, four)
     _weights, away = closest(start, edges)
     distance = wp.length(away)
     if distance < _TOUCHING or _is_tangled(surface, four, edges):
@@ -177,29 +199,31 @@ def _impact(nodes: Nodes, surface: Surface, pair: wp.vec2i, impacts: Impacts):
         distance = wp.length(away)
         if distance < core + close_enough:
             break
-    wp.atomic_max(nodes.figures, nodes.world[four[0]], BLOCKED, ONE - time)
+    _keep(nodes.figures[nodes.world[four[0]]], BLOCKED, wp.max(ONE - time, ZERO), True)
     if not edges:
-        wp.atomic_min(impacts.of_vertex, four[0], time)
+        _keep(impacts.of_vertex, four[0], time, False)
     for k in range(4):
         if nodes.held[four[k]] == 0:
-            wp.atomic_min(impacts.of_node, four[k], time)
+            _keep(impacts.of_node, four[k], time, False)
     return time
+
+
+@wp.func
+def _world_and_lane(nodes: Nodes, found: Found, thread: int):
+    return item(nodes, thread) // found.shelves.lanes, item(nodes, thread) % found.shelves.lanes
 
 
 @wp.kernel
 def find_impacts(nodes: Nodes, surface: Surface, found: Found, impacts: Impacts):
-    world, lane = wp.tid()
+    world, lane = _world_and_lane(nodes, found, wp.tid())
     if nodes.on[world] != 0 and nodes.figures[world, CRAMPED] == ZERO:
         for k in entries(found.shelves, world, lane):
             impacts.of_pair[k] = _impact(nodes, surface, found.pairs[k], impacts)
 
 
 @wp.func
-def _list(
-    nodes: Nodes, surface: Surface, pair: wp.vec2i, impact: real, impacts: Impacts, old: Contacts, found: Contacts
-):
-    edges = pair[1] >= 0
-    four = nodes_of(surface, pair)
+def _end_of_way(nodes: Nodes, four: wp.vec4i, edges: bool, impact: real, impacts: Impacts):
+    """Whether the pair collides there, the time, and where its nodes are."""
     time = ONE
     is_first = not edges and impact == impacts.of_vertex[four[0]]
     for k in range(4):
@@ -208,15 +232,44 @@ def _list(
     collides = impact < ONE and is_first
     time = wp.where(collides, impact, time)
     start = gather(nodes.safe, four)
-    now = start + time * (gather(nodes.x, four) - start)
+    return collides, time, start + time * (gather(nodes.x, four) - start)
+
+
+@wp.func
+def _is_contact(nodes: Nodes, surface: Surface, pair: wp.vec2i, impact: real, impacts: Impacts):
+    edges = pair[1] >= 0
+    four = nodes_of(surface, pair)
+    collides, time, now = _end_of_way(nodes, four, edges, impact, impacts)
+    if collides:
+        return True
+    weights, away = closest(now, edges)
+    if wp.length(away) > _furthest(surface, four) or not _is_nearest(nodes, surface, pair, four, weights, away, time):
+        return False
+    core, thickness, lookout = _margins(surface, four, edges)
+    return wp.length(away) <= core + thickness + lookout
+
+
+@wp.kernel
+def sift(nodes: Nodes, surface: Surface, found: Found, impacts: Impacts):
+    """Ignore the pairs that will be no contacts. Threads can share this, but not the listing, whose order matters."""
+    world, lane = _world_and_lane(nodes, found, wp.tid())
+    if is_relisted(nodes, world) and nodes.figures[world, CRAMPED] == ZERO:
+        for k in entries(found.shelves, world, lane):
+            impact = impacts.of_pair[k]
+            if impact != _IGNORED and not _is_contact(nodes, surface, found.pairs[k], impact, impacts):
+                impacts.of_pair[k] = _IGNORED
+
+
+@wp.func
+def _list(
+    nodes: Nodes, surface: Surface, pair: wp.vec2i, impact: real, impacts: Impacts, old: Contacts, found: Contacts
+):
+    edges = pair[1] >= 0
+    four = nodes_of(surface, pair)
+    collides, _time, now = _end_of_way(nodes, four, edges, impact, impacts)
     weights, away = closest(now, edges)
     distance = wp.length(away)
     core, thickness, lookout = _margins(surface, four, edges)
-    if not collides and distance > core + thickness + lookout:
-        return
-    if not collides and not _is_nearest(nodes, surface, pair, four, weights, away, time):
-        return
-
     world = nodes.world[four[0]]
     c = wp.atomic_add(found.shelves.count, world, 1)
     if c >= found.shelves.room[world]:

@@ -15,12 +15,13 @@ _MOST_LANES = 2**17
 
 @wp.struct
 class Shelves:
-    """Each world's part of a list. A kernel runs over worlds and lanes, and each lane takes every so many entries."""
+    """Each world's part of a list. A kernel runs over worlds and lanes, which divide the world's entries."""
 
     first: wp.array[int]
     room: wp.array[int]
     count: wp.array[int]  # may pass the room, which asks for more
     lanes: int
+    interleaved: int  # whether neighbouring entries go to neighbouring lanes, as a GPU likes, or to the same one
 
 
 @wp.struct
@@ -50,18 +51,23 @@ HISTORY = ("nodes", "weights", "normal", "load", "slip", "slide", "doubt")
 @wp.func
 def entries(shelves: Shelves, world: int, lane: int):
     first = shelves.first[world]
-    return range(first + lane, first + wp.min(shelves.count[world], shelves.room[world]), shelves.lanes)
+    end = first + wp.min(shelves.count[world], shelves.room[world])
+    if shelves.interleaved != 0:
+        return range(first + lane, end, shelves.lanes)
+    each = (end - first) // shelves.lanes + 1
+    return range(first + lane * each, wp.min(first + (lane + 1) * each, end), 1)
 
 
 class Shelving:
     """The host's side of some `Shelves`."""
 
-    def __init__(self, rooms: Ints, device: Any) -> None:
+    def __init__(self, rooms: Ints, device: Any, cpu_lanes: int = 1) -> None:
         self._initial, self._room, self._space = rooms, rooms.copy(), rooms.copy()
         self.first: Ints = np.cumsum(rooms) - rooms
         self._arrays = upload(self.first, int, device), upload(rooms, int, device)
         crowd = int(np.clip(rooms.max() // 4, 32, _MOST_LANES // len(rooms) + 32))
-        self.lanes = 1 if wp.get_device(device).is_cpu else crowd
+        self._interleaved = not wp.get_device(device).is_cpu
+        self.lanes = crowd if self._interleaved else cpu_lanes
 
     @property
     def length(self) -> int:
@@ -71,6 +77,7 @@ class Shelving:
         """With counts of their own."""
         shelves = Shelves()
         (shelves.first, shelves.room), shelves.lanes = self._arrays, self.lanes
+        shelves.interleaved = int(self._interleaved)
         shelves.count = wp.zeros_like(shelves.room)
         return shelves
 

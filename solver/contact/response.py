@@ -9,7 +9,6 @@ import warp as wp
 from ..colouring import Palette, item_of
 from ..state import (
     CUSHIONED,
-    ENERGY,
     HALF,
     JOLTED,
     MODULE_OPTIONS,
@@ -19,6 +18,7 @@ from ..state import (
     YIELDING,
     ZERO,
     Nodes,
+    add_energy,
     identity,
     is_off,
     real,
@@ -105,7 +105,7 @@ def energy(nodes: Nodes, surface: Surface, contacts: Contacts):
     world, lane = wp.tid()
     if nodes.on[world] != 0:
         for c in entries(contacts.shelves, world, lane):
-            wp.atomic_add(nodes.figures, world, ENERGY, _energy(nodes, surface, contacts, c))
+            add_energy(nodes, contacts.nodes[c][0], _energy(nodes, surface, contacts, c))
 
 
 @wp.func
@@ -127,7 +127,7 @@ def linearise(nodes: Nodes, surface: Surface, contacts: Contacts):
     world, lane = wp.tid()
     if nodes.on[world] != 0:
         for c in entries(contacts.shelves, world, lane):
-            wp.atomic_add(nodes.figures, world, ENERGY, _energy(nodes, surface, contacts, c))
+            add_energy(nodes, contacts.nodes[c][0], _energy(nodes, surface, contacts, c))
             _linearise(nodes, surface, contacts, c)
 
 

@@ -1,5 +1,6 @@
 """Contact as a term of the energy, with the detection that keeps its list current."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import warp as wp
 
 from ...model.arrays import Floats, Ints
 from ..colouring import Colouring
+from ..launching import evenly, launch, part_count
 from ..roster import Roster
 from ..state import read, real, upload, vec3, write
 from ..terms.base import Term
@@ -16,10 +18,11 @@ from .surface import surface_of
 
 
 class Contact(Term):
-    def __init__(self, nodes: Any, roster: Roster, colouring: Colouring) -> None:
+    def __init__(self, nodes: Any, roster: Roster, colouring: Colouring, threads: int) -> None:
         self._nodes, self._roster, self._colouring, self._device = nodes, roster, colouring, nodes.x.device
+        self._parts = part_count(threads)
         self._surface = surface_of(roster, self._device)
-        self._broad = BroadPhase(nodes, self._surface, roster)
+        self._broad = BroadPhase(nodes, self._surface, roster, self._parts)
         self._shelving = pairs.Shelving(np.array([4 * layout.soft_nodes for layout in roster.layouts]), self._device)
         self.contacts, self._old, self._saved = self._lists = [self._new_list() for _ in range(3)]
         self._wanted = wp.zeros_like(nodes.on)
@@ -64,7 +67,7 @@ class Contact(Term):
                 write(self.contacts.following, slice(4 * (here.start + move), 4 * (here.stop + move)), links)
 
     def _launch(self, kernel: Any, dim: Any, *more: Any) -> None:
-        wp.launch(kernel, dim, [self._nodes, *more], device=self._device)
+        launch(kernel, dim, [self._nodes, *more], self._device)
 
     def _each_contact(self, kernel: Any, *more: Any) -> None:
         self._launch(kernel, (len(self._nodes.on), self._shelving.lanes), self._surface, self.contacts, *more)
@@ -101,7 +104,9 @@ class Contact(Term):
         found, impacts = self._broad.found, self._impacts
         each_pair = len(self._nodes.on), found.shelves.lanes
         self._each_node(narrow.clear_impacts, impacts)
-        self._launch(narrow.find_impacts, each_pair, self._surface, found, impacts)
+        for kernel in (narrow.find_impacts, narrow.sift):
+            lanes, arguments = math.prod(each_pair), [self._nodes, self._surface, found, impacts]
+            launch(kernel, lanes, arguments, self._device, evenly(lanes, self._parts))
         self._copy(self.contacts, self._old, relisting=True)
         self._each_node(history.empty, self.contacts, self._old)
         self._launch(narrow.list_contacts, each_pair, self._surface, found, impacts, self._old, self.contacts)

@@ -1,235 +1,209 @@
-"""Supernodal Cholesky factorisation of a matrix of 3×3 blocks, and its solve.
+"""The numbers of a Cholesky factor, and its solve, for a range of supernodes.
 
-A panel is column-major with three numbers for each block row. The inner loops are C++, which Warp compiles with the
-rest, because they need vector registers and plain pointers.
+Each supernode takes what it needs from the earlier ones, in a fixed order, and writes only to itself. So threads can
+work on any that they like, waiting for one another, and the result is that of a single thread.
 """
 
 import warp as wp
 
-from ..state import real
+from ..contact.pairs import Contacts
+from ..state import mat33, vec3
+from .panels import WIDEST, Factor, in_both_precisions
 
-OVERRUN = wp.constant(32)
-"""The vector loops read and write this many numbers past the end of a column at most."""
+WORK = 3 * WIDEST * (4 * WIDEST + 32)
+"""The room that a thread needs, in doubles."""
 
 
 @wp.struct
-class Factor:
-    first_column: wp.array[int]
-    first_row: wp.array[int]
-    first_value: wp.array[int]
-    rows: wp.array[int]
-    supernode: wp.array[int]  # of each column
-    values: wp.array[real]
-    work: wp.array[real]
-    relative: wp.array[int]
+class Matrix:
+    blocks: wp.array[mat33]
+    first_link: wp.array[int]  # of each node
+    links: wp.array[wp.vec2i]  # another node, and their block
+    place: wp.array[int]  # the column of each node, or -1
 
 
-_PRELUDE = """
-#if !defined(__CUDA_ARCH__)
-#pragma clang fp contract(fast)
-#endif
-#if defined(__CUDA_ARCH__)
-    typedef double lanes;
-#elif defined(__AVX512F__)
-    typedef double lanes __attribute__((vector_size(64), aligned(8)));
+_LOAD = """
+    auto load = [&](const Panel& p) __attribute__((noinline)) {
+        __builtin_memset(p.values, 0, sizeof(quad) * 3 * p.width * p.height);
+        for (int j = 0; j < p.width; ++j) {
+            const int column = p.first + j, node = f.node.data[column];
+            auto add = [&](int row, const wp::mat33d& block, double weight, bool transposed) {
+                const double* const b = &block.data[0][0];
+                const int down = transposed ? 1 : 3, across = 4 - down;
+                for (int c = 0; c < 3; ++c)
+                    p.values[(3 * j + c) * p.height + relative[row]] += quad{
+                        number(weight * b[c * across]), number(weight * b[c * across + down]),
+                        number(weight * b[c * across + 2 * down]), 0};
+            };
+            add(column, matrix.blocks.data[node], 1.0, false);
+            for (int k = matrix.first_link.data[node]; k < matrix.first_link.data[node + 1]; ++k) {
+                const int other = matrix.links.data[k][0], row = matrix.place.data[other];
+                if (row > column) add(row, matrix.blocks.data[matrix.links.data[k][1]], 1.0, other < node);
+            }
+            for (int entry = contacts.head.data[node]; entry >= 0; entry = contacts.following.data[entry]) {
+                const auto& hessian = contacts.hessian.data[entry / 4];
+                const auto& weights = contacts.weights.data[entry / 4];
+                for (int i = 0; i < 4 && wp::trace(hessian) != 0.0; ++i) {
+                    const int row = matrix.place.data[contacts.nodes.data[entry / 4][i]];
+                    const double weight = weights[i] * weights[entry % 4];
+                    if (row >= column && weight != 0.0) add(row, hessian, weight, false);
+                }
+            }
+        }
+    };
+"""
+
+_SUBTRACT = """
+#if defined(__AVX512F__)
+    typedef number lanes __attribute__((vector_size(64), aligned(8)));
 #else
-    typedef double lanes __attribute__((vector_size(32), aligned(8)));
+    typedef number lanes __attribute__((vector_size(32), aligned(8)));
 #endif
-    const int LANES = sizeof(lanes) / sizeof(double);
-    struct Panel { double* values; const int* rows; int first, width, height, stride; };
-    auto panel = [&](int s) {
-        const int first = f.first_column.data[s], height = f.first_row.data[s + 1] - f.first_row.data[s];
-        return Panel{f.values.data + f.first_value.data[s], f.rows.data + f.first_row.data[s],
-                     first, f.first_column.data[s + 1] - first, height, 3 * height};
+    constexpr int QUADS = sizeof(lanes) / sizeof(quad), TILE = 4 * QUADS;
+    // From q: p's block rows from `top` down, times those from `top` to `end`, over some of p's columns.
+    auto subtract = [&](const Panel& q, const Panel& p, int since, int until, int top, int end) __attribute__((noinline)) {
+        const int depth = until - since, height = p.height, pitch = q.height, *const rows = p.rows, first = q.first;
+        const quad* const source = p.values + since * height;
+        quad *const target = q.values, *const packed = (quad*)work.data, *const heads = packed + TILE * depth;
+        // What is read many times is first copied together, so that it fits the fastest cache.
+        const bool packs = end - top > 3 && depth > 18;
+        for (int k = 0; packs && k < depth; ++k)
+            for (int j = top; j < end; ++j) heads[(j - top) * depth + k] = source[k * height + j];
+        auto tile = [&](auto shape, int i, int count) __attribute__((always_inline)) {
+            constexpr int VECTORS = sizeof(*shape);
+            int places[VECTORS * QUADS];
+            for (int n = 0; n < VECTORS * QUADS; ++n) places[n] = n < count ? relative[rows[i + n]] : 0;
+            for (int k = 0; packs && k < depth; ++k) {
+                for (int v = 0; v < VECTORS; ++v)
+                    ((lanes*)packed)[k * VECTORS + v] = ((const lanes*)(source + k * height + i))[v];
+                for (int v = 0; v < VECTORS; v += 2) __builtin_prefetch(source + k * height + i + TILE + (v + 1) * QUADS, 0, 2);
+            }
+            const long step = packs ? VECTORS * QUADS : height, head_step = packs ? 1 : height;
+            for (int j = top; j < end && j < i + count; ++j) {
+                const quad *column = packs ? packed : source + i, *head = packs ? heads + (j - top) * depth : source + j;
+                lanes sum[3][VECTORS] = {};
+#pragma nounroll
+                for (int k = 0; k < depth; ++k, column += step, head += head_step)
+                    for (int v = 0; v < VECTORS; ++v)
+                        for (int c = 0; c < 3; ++c) sum[c][v] += ((const lanes*)column)[v] * ((const number*)head)[c];
+                quad* const to = target + 3 * (rows[j] - first) * pitch;
+#pragma unroll
+                for (int n = 0; n < VECTORS * QUADS; ++n)
+                    for (int c = 0; c < 3 && (n <= (VECTORS - 1) * QUADS || n < count); ++c) {
+                        const lanes& s = sum[c][n / QUADS];
+                        const int at = 4 * (n % QUADS);
+                        to[c * pitch + places[n]] -= quad{s[at], s[at + 1], s[at + 2], s[at + 3]};
+                    }
+            }
+        };
+        int i = top;
+        for (; height - i > 3 * QUADS; i += TILE) tile((char (*)[4])0, i, height - i < TILE ? height - i : TILE);
+        if (height - i > 2 * QUADS) tile((char (*)[3])0, i, height - i);
+        else if (height - i > QUADS) tile((char (*)[2])0, i, height - i);
+        else if (height - i > 0) tile((char (*)[1])0, i, height - i);
     };
 """
 
 _FACTORISE = """
-    double* const work = scratch.data;
-    const int pitch = 3 * places.shape[0] + 3 * LANES;
-    // work = (rows from block row `top` down) · (block row `top`)ᵀ, over the panel's first `depth` columns
-    auto product = [&](const Panel& p, int top, int depth) {
-        const double* const head = p.values + 3 * top;
-        for (int i = 0; i < 3 * (p.height - top); i += 3 * LANES) {
-            lanes sum[3][3] = {};
-            for (int k = 0; k < depth; ++k) {
-                const double* const column = head + k * p.stride;
-                for (int v = 0; v < 3; ++v) {
-                    const lanes part = *(const lanes*)(column + i + v * LANES);
-                    for (int c = 0; c < 3; ++c) sum[c][v] += part * column[c];
-                }
-            }
-            for (int c = 0; c < 3; ++c)
-                for (int v = 0; v < 3; ++v) *(lanes*)(work + c * pitch + i + v * LANES) = sum[c][v];
-        }
-    };
+    constexpr int GROUP = 8;
+    int positive = 1;
     for (int s = first; s < last; ++s) {
+        const Panel q = panel(s);
+        for (int i = 0; i < q.height; ++i) relative[q.rows[i]] = i;
+        load(q);
+        for (int u = f.first_update.data[s]; u < f.first_update.data[s + 1]; u += 2) {
+            const Panel p = panel(f.updates.data[u]);
+            int top = f.updates.data[u + 1], end = top + 1;
+            while (end < p.height && p.rows[end] < q.first + q.width) ++end;
+            await(f.updates.data[u], 1);
+            subtract(q, p, 0, 3 * p.width, top, end);
+        }
+        for (int j = 0; j < q.width; ++j) {
+            if (j % GROUP > 0) subtract(q, q, 3 * (j - j % GROUP), 3 * j, j, j + 1);
+            else if (j > 0) subtract(q, q, 0, 3 * j, j, j + GROUP < q.width ? j + GROUP : q.width);
+            quad *const a = q.values + 3 * j * q.height, *const b = a + q.height, *const c = b + q.height;
+            const number d0 = a[j][0], i0 = 1 / d0, m10 = a[j][1] * i0, m20 = a[j][2] * i0;
+            const number d1 = b[j][1] - m10 * a[j][1], i1 = 1 / d1, rest = b[j][2] - m20 * a[j][1], m21 = rest * i1;
+            const number d2 = c[j][2] - m20 * a[j][2] - m21 * rest, i2 = 1 / d2;
+            positive &= d0 > 0 && d1 > 0 && d2 > 0;
+            const quad r = __builtin_elementwise_sqrt(quad{i0, i1, i2, 0});
+            // The diagonal block keeps its inverse, which is what the solve needs.
+            a[j] = quad{1, -m10, m21 * m10 - m20, 0} * r;
+            b[j] = quad{0, 1, -m21, 0} * r;
+            c[j] = quad{0, 0, 1, 0} * r;
+            for (int i = j + 1, height = q.height; i < height; ++i) {
+                const quad u = a[i], v = b[i] - u * m10, w = c[i] - u * m20 - v * m21;
+                a[i] = u * r[0], b[i] = v * r[1], c[i] = w * r[2];
+            }
+        }
+        announce(s, 1);
+    }
+    return positive;
+"""
+
+
+@wp.func_native(in_both_precisions("int* const relative = places.data;" + _LOAD + _SUBTRACT + _FACTORISE))
+def factorise(
+    f: Factor,
+    matrix: Matrix,
+    contacts: Contacts,
+    first: int,
+    last: int,
+    work: wp.array[wp.float64],
+    places: wp.array[int],
+    give_way: wp.uint64,
+) -> int:
+    """Returns 0 if the matrix is not positive definite. `places` is scratch, one for each column."""
+
+
+_SOLVE = """
+    const int supernodes = f.first_column.shape[0] - 1;
+    quad *const carried = (quad*)f.values.data + f.first_quad.data[supernodes];
+    quad *const known = carried + f.first_row.data[supernodes];
+    for (int s = first; !backward && s < last; ++s) {
         const Panel p = panel(s);
-        for (int j = 0; panels && j < p.width; ++j) {
-            product(p, j, 3 * j);
-            double* __restrict a = p.values + 3 * j * p.stride + 3 * j;
-            double* __restrict b = a + p.stride;
-            double* __restrict c = b + p.stride;
-            const double *__restrict u = work, *__restrict v = u + pitch, *__restrict w = v + pitch;
-            const double d0 = a[0] - u[0], r0 = 1.0 / sqrt(d0);
-            const double l10 = (a[1] - u[1]) * r0, l20 = (a[2] - u[2]) * r0;
-            const double d1 = b[1] - v[1] - l10 * l10, r1 = 1.0 / sqrt(d1);
-            const double l21 = (b[2] - v[2] - l20 * l10) * r1;
-            const double d2 = c[2] - w[2] - l20 * l20 - l21 * l21, r2 = 1.0 / sqrt(d2);
-            if (!(d0 > 0.0 && d1 > 0.0 && d2 > 0.0)) return 0;
-            for (int i = 0; i < 3 * (p.height - j); ++i) {
-                a[i] = (a[i] - u[i]) * r0;
-                b[i] = (b[i] - v[i] - a[i] * l10) * r1;
-                c[i] = (c[i] - w[i] - a[i] * l20 - b[i] * l21) * r2;
-            }
+        quad* const y = carried + f.first_row.data[s];
+        for (int i = 0; i < p.width; ++i) {
+            const wp::vec3d g = vector.data[f.node.data[p.first + i]];
+            y[i] = -quad{number(g[0]), number(g[1]), number(g[2]), 0};
         }
-        if (p.rows[p.height - 1] < since || until <= 0) continue;
-        // The rows below the panel's own, in tiles of LANES block rows that each fit the fastest cache.
-        const int depth = 3 * p.width, below = p.height - p.width, *const rows = p.rows + p.width;
-        lanes* const tiles = (lanes*)work;
-        for (int k = 0; k < depth; ++k)
-            for (int t = 0; t * LANES < below; ++t)
-                for (int v = 0; v < 3; ++v)
-                    tiles[3 * (t * depth + k) + v] = ((const lanes*)(p.values + k * p.stride + depth))[3 * t + v];
-        int* const relative = places.data;
-        for (int top = 0, end; top < below && rows[top] < until; top = end) {
-            const Panel q = panel(f.supernode.data[rows[top]]);
-            for (end = top; end < below && rows[end] < q.first + q.width;) ++end;
-            if (rows[top] < since) continue;
-            for (int i = top, k = 0; i < below; ++i) {
-                while (q.rows[k] != rows[i]) ++k;
-                relative[i] = 3 * k;
-            }
-            for (int i = top - top % LANES; i < below; i += LANES) {
-                const lanes* const tile = tiles + 3 * depth * (i / LANES);
-                const int stop = i + LANES < below ? i + LANES : below;
-                for (int j = top; j < end && j < stop; ++j) {
-                    if (parts > 1 && rows[j] / 4 % parts != part) continue;
-                    const double* const row = (const double*)(tiles + 3 * depth * (j / LANES)) + 3 * (j % LANES);
-                    lanes sum[3][3] = {};
-                    for (int k = 0; k < depth; ++k)
-                        for (int v = 0; v < 3; ++v)
-                            for (int c = 0; c < 3; ++c) sum[c][v] += tile[3 * k + v] * row[3 * LANES * k + c];
-                    double* const column = q.values + 3 * (rows[j] - q.first) * q.stride;
-                    if (j <= i && relative[stop - 1] - relative[i] == 3 * (LANES - 1) && stop == i + LANES) {
-                        for (int c = 0; c < 3; ++c)
-                            for (int v = 0; v < 3; ++v) ((lanes*)(column + c * q.stride + relative[i]))[v] -= sum[c][v];
-                        continue;
-                    }
-                    lanes spilt[3][3];
-                    for (int c = 0; c < 3; ++c)
-                        for (int v = 0; v < 3; ++v) spilt[c][v] = sum[c][v];
-                    for (int n = j > i ? j : i; n < stop; ++n)
-                        for (int c = 0; c < 3; ++c) {
-                            double* __restrict to = column + c * q.stride + relative[n];
-                            for (int r = 0; r < 3; ++r) to[r] -= ((const double*)spilt[c])[3 * (n - i) + r];
-                        }
-                }
-            }
+        for (int i = p.width; i < p.height; ++i) y[i] = quad{};
+        for (int u = f.first_update.data[s]; u < f.first_update.data[s + 1]; u += 2) {
+            const int d = f.updates.data[u], end = f.first_row.data[d + 1];
+            await(d, 1);
+            for (int i = f.first_row.data[d] + f.updates.data[u + 1]; i < end && f.rows.data[i] < p.first + p.width; ++i)
+                y[f.rows.data[i] - p.first] += carried[i];
         }
+        for (int j = 0; j < p.width; ++j) {
+            const quad *const a = p.values + 3 * j * p.height, *const b = a + p.height, *const c = b + p.height;
+            const quad z = y[j] = a[j] * y[j][0] + b[j] * y[j][1] + c[j] * y[j][2];
+            for (int i = j + 1; i < p.height; ++i) y[i] -= a[i] * z[0] + b[i] * z[1] + c[i] * z[2];
+        }
+        announce(s, 1);
+    }
+    for (int s = last - 1; backward && s >= first; --s) {
+        const Panel p = panel(s);
+        quad* const y = carried + f.first_row.data[s];
+        if (p.height > p.width) await(f.supernode.data[p.rows[p.width]], 2);
+        else await(s, 1);
+        for (int i = p.width; i < p.height; ++i) y[i] = known[p.rows[i]];
+        auto sums = [](quad u, quad v, quad w) {
+            return quad{u[0], v[0], w[0], 0} + quad{u[1], v[1], w[1], 0} + quad{u[2], v[2], w[2], 0};
+        };
+        for (int j = p.width - 1; j >= 0; --j) {
+            const quad *const a = p.values + 3 * j * p.height, *const b = a + p.height, *const c = b + p.height;
+            quad u = {}, v = {}, w = {};
+            for (int i = p.height - 1; i > j; --i) u += a[i] * y[i], v += b[i] * y[i], w += c[i] * y[i];
+            const quad z = y[j] - sums(u, v, w), x = sums(a[j] * z, b[j] * z, c[j] * z);
+            known[p.first + j] = y[j] = x;
+            vector.data[f.node.data[p.first + j]] = wp::vec3d(x[0], x[1], x[2]);
+        }
+        announce(s, 2);
     }
     return 1;
 """
 
-_SOLVE = """
-    const int supernodes = f.first_column.shape[0] - 1;
-    double *const y = x.data, *const work = f.work.data;
-    auto gather = [&](const Panel& p) {
-        for (int i = 0; i < p.height; ++i)
-            for (int r = 0; r < 3; ++r) work[3 * i + r] = y[3 * p.rows[i] + r];
-    };
-    auto scatter = [&](const Panel& p, int height) {
-        for (int i = 0; i < height; ++i)
-            for (int r = 0; r < 3; ++r) y[3 * p.rows[i] + r] = work[3 * i + r];
-    };
-    for (int s = 0; s < supernodes; ++s) {
-        const Panel p = panel(s);
-        gather(p);
-        for (int k = 0; k < 3 * p.width; k += 3) {
-            const double *__restrict a = p.values + k * p.stride, *__restrict b = a + p.stride;
-            const double* __restrict c = b + p.stride;
-            const double u = work[k] /= a[k];
-            const double v = work[k + 1] = (work[k + 1] - u * a[k + 1]) / b[k + 1];
-            const double w = work[k + 2] = (work[k + 2] - u * a[k + 2] - v * b[k + 2]) / c[k + 2];
-            for (int i = k + 3; i < p.stride; ++i) work[i] -= u * a[i] + v * b[i] + w * c[i];
-        }
-        scatter(p, p.height);
-    }
-    for (int s = supernodes - 1; s >= 0; --s) {
-        const Panel p = panel(s);
-        gather(p);
-        for (int k = 3 * p.width - 3; k >= 0; k -= 3) {
-            const double *a = p.values + k * p.stride, *b = a + p.stride, *c = b + p.stride;
-            double u = 0.0, v = 0.0, w = 0.0;
-            for (int i = k + 3; i < p.stride; ++i) {
-#if !defined(__CUDA_ARCH__)
-#pragma clang fp reassociate(on)
-#endif
-                u += a[i] * work[i];
-                v += b[i] * work[i];
-                w += c[i] * work[i];
-            }
-            w = work[k + 2] = (work[k + 2] - w) / c[k + 2];
-            v = work[k + 1] = (work[k + 1] - v - w * b[k + 2]) / b[k + 1];
-            work[k] = (work[k] - u - v * a[k + 1] - w * a[k + 2]) / a[k];
-        }
-        scatter(p, p.width);
-    }
-"""
 
-
-@wp.func_native(_PRELUDE + _FACTORISE)
-def factorise(
-    f: Factor,
-    scratch: wp.array[real],
-    places: wp.array[int],
-    first: int,
-    last: int,
-    panels: int,
-    since: int,
-    until: int,
-    part: int,
-    parts: int,
-) -> int:
-    """For a range of supernodes: factorise each if `panels`, and update one part of a range of columns from it.
-
-    Returns 0 if the matrix is not positive definite.
-    """
-
-
-@wp.func
-def factorise_all(f: Factor):
-    """Replace the matrix in the panels by its factor."""
-    return factorise(f, f.work, f.relative, 0, f.first_column.shape[0] - 1, 1, 0, f.supernode.shape[0], 0, 1)
-
-
-@wp.func_native(_PRELUDE + _SOLVE)
-def solve(f: Factor, x: wp.array[real]):
-    """Replace a right-hand side, in the order of the columns, by the solution."""
-
-
-@wp.func_native(f"""
-    double* const values = f.values.data;
-    for (int i = 0, n = f.values.shape[0] + {OVERRUN}; i < n; ++i) values[i] = 0.0;
-""")
-def clear(f: Factor): ...
-
-
-@wp.func
-def corner_of(f: Factor, row: int, column: int):
-    """Where a block lies among the values, or -1 if nowhere, and the steps from row to row and column to column."""
-    left = wp.min(row, column)
-    if left < 0:
-        return wp.vec3i(-1)
-    s = f.supernode[left]
-    found = wp.lower_bound(f.rows, f.first_row[s], f.first_row[s + 1], wp.max(row, column))
-    if f.rows[found] != wp.max(row, column):
-        return wp.vec3i(-1)
-    stride = 3 * (f.first_row[s + 1] - f.first_row[s])
-    corner = f.first_value[s] + 3 * (left - f.first_column[s]) * stride + 3 * (found - f.first_row[s])
-    return wp.where(row >= column, wp.vec3i(corner, 1, stride), wp.vec3i(corner, stride, 1))
-
-
-def work_needed(widest: int, highest: int) -> int:
-    """For panels of at most so many block columns and rows."""
-    return int(3 * widest * (3 * highest + OVERRUN))
+@wp.func_native(in_both_precisions(_SOLVE))
+def substitute(f: Factor, first: int, last: int, backward: bool, vector: wp.array[vec3], give_way: wp.uint64) -> int:
+    """Forward, `vector` is the gradient. Backward, it takes -matrix⁻¹ · gradient."""

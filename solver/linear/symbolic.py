@@ -5,29 +5,32 @@ import warp as wp
 from ..contact.pairs import Contacts, entries
 from ..state import MODULE_OPTIONS, ZERO, Nodes, real
 from .ordering import SCRATCH_ROWS, find_order
-from .supernodal import Factor, corner_of
+from .panels import WIDEST, Factor
+from .schedule import cost_of, plan
+from .supernodal import Matrix
 
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 0})
 
-STALE, NEW, IN_USE = range(3)
+STALE, OUTGROWN, IN_USE = range(3)
+"""A structure is stale when other nodes are held, and outgrown when a contact does not fit."""
 ALL_SCRATCH_ROWS = SCRATCH_ROWS + 3
-MOST_VALUES = wp.constant(2**31 - 64)
-WIDEST = wp.constant(32)
-"""Block columns in a supernode, so that its panel stays in the processor's cache."""
+MOST_QUADS = wp.constant(2**29 - 64)
+_WORN = wp.constant(real(1.1))
+"""An order is kept for new contacts, until they make a factorisation this many times as dear."""
 
 
 @wp.struct
 class Structure:
-    """Supernodes are runs of columns that share their rows, each stored as one dense panel."""
-
     state: int
-    serial: int  # how many structures this world has had
     columns: int
     supernodes: int
     first_row: int  # where the rows begin in `Store.indices`
-    highest: int  # the most block rows of a panel
-    values: int
+    first_update: int  # and the updates
+    quads: int
+    tasks: int
     cost: real  # the multiplications of a factorisation
+    first_cost: real  # of the present order
+    single: int  # whether the factor is in single precision
 
 
 @wp.struct
@@ -40,22 +43,19 @@ class Store:
 
 @wp.struct
 class Systems:
-    """Those of all worlds. They are worked on in turn, so they share the last four arrays."""
+    """Those of all worlds. They are analysed in turn, so they share the last two arrays."""
 
+    threads: int
     structures: wp.array[Structure]
     stores: wp.array[Store]
     first_node: wp.array[int]
-    first_pair: wp.array[int]
-    pairs: wp.array[wp.vec2i]
-    place: wp.array[int]  # the column of each node, or -1
+    matrix: Matrix
     order: wp.array[int]  # from a world's first node on: the node of each column
     supernode: wp.array[int]  # and the supernode of each
-    firsts: wp.array2d[int]  # from first node + world on: each supernode's first column, row and value
-    corners: wp.array[wp.vec3i]  # of each block
+    tables: wp.array2d[int]  # from first node + world on: the first five arrays of its `Factor`
+    tasks: wp.array[wp.vec2i]  # likewise
     scratch: wp.array2d[int]
-    work: wp.array[real]
-    relative: wp.array[int]
-    numbers: wp.array[real]
+    costs: wp.array2d[real]
 
 
 @wp.func
@@ -66,68 +66,80 @@ def factor_of(systems: Systems, world: int):
     first = node + world
     last = first + structure.supernodes + 1
     factor = Factor()
-    factor.first_column = systems.firsts[0, first:last]
-    factor.first_row = systems.firsts[1, first:last]
-    factor.first_value = systems.firsts[2, first:last]
+    factor.first_column = systems.tables[0, first:last]
+    factor.first_row = systems.tables[1, first:last]
+    factor.first_quad = systems.tables[2, first:last]
+    factor.first_update = systems.tables[3, first:last]
+    factor.progress = systems.tables[4, first:last]
     factor.rows = store.indices[structure.first_row :]
+    factor.updates = store.indices[structure.first_update :]
     factor.supernode = systems.supernode[node : node + structure.columns]
-    factor.values = store.values[: structure.values]
-    factor.work = systems.work
-    factor.relative = systems.relative[: structure.highest]
+    factor.node = systems.order[node : node + structure.columns]
+    factor.values = store.values
+    factor.single = structure.single
     return factor
 
 
 @wp.func
 def is_due(nodes: Nodes, world: int, only: int):
-    return only >= 0 or (nodes.on[world] != 0 and nodes.step[world].fresh != 0)
+    """Whether a world needs a factor: if it is the `only` one, or if that is -1 and it has a fresh Hessian."""
+    return wp.where(only >= 0, world == only, nodes.on[world] != 0 and nodes.step[world].fresh != 0)
 
 
 @wp.func
-def _link(systems: Systems, a: int, b: int, ends: wp.array[int], lists: wp.array[int], listing: int):
-    i = systems.place[a]
-    j = systems.place[b]
-    if i >= 0 and j >= 0 and i != j:
-        if listing != 0:
-            lists[ends[i]] = j
-            lists[ends[j]] = i
-        ends[i] += 1
-        ends[j] += 1
+def _has_room(factor: Factor, row: int, column: int):
+    s = factor.supernode[column]
+    return factor.rows[wp.lower_bound(factor.rows, factor.first_row[s], factor.first_row[s + 1], row)] == row
 
 
 @wp.func
-def _neighbours(
-    systems: Systems, contacts: Contacts, world: int, count: int, starts: wp.array[int], lists: wp.array[int]
-):
-    """List those of each column, by elements or by contacts. Returns False if there is too little room."""
-    ends = systems.scratch[0]
-    seen = systems.scratch[1]
-    for v in range(count + 1):
-        ends[v] = 0
-        seen[v] = -1
-    for listing in range(2):
-        for k in range(systems.first_pair[world], systems.first_pair[world + 1]):
-            _link(systems, systems.pairs[k][0], systems.pairs[k][1], ends, lists, listing)
-        for c in entries(contacts.shelves, world, 0):
+def _fits(systems: Systems, contacts: Contacts, world: int):
+    """Whether the structure has room for every contact that is pressed."""
+    factor = factor_of(systems, world)
+    for c in entries(contacts.shelves, world, 0):
+        if wp.trace(contacts.hessian[c]) != ZERO:
             for i in range(4):
-                for j in range(i):
-                    _link(systems, contacts.nodes[c][i], contacts.nodes[c][j], ends, lists, listing)
-        if listing == 0:
-            starts[0] = 0
-            for v in range(count):
-                starts[v + 1] = starts[v] + ends[v]
-                ends[v] = starts[v]
-            if starts[count] > lists.shape[0]:
-                return False
-    kept = int(0)
+                for j in range(4):
+                    row = systems.matrix.place[contacts.nodes[c][i]]
+                    column = systems.matrix.place[contacts.nodes[c][j]]
+                    weight = contacts.weights[c][i] * contacts.weights[c][j]
+                    if column >= 0 and row > column and weight != ZERO and not _has_room(factor, row, column):
+                        return False
+    return True
+
+
+@wp.func
+def _link(v: int, other: int, seen: wp.array[int], lists: wp.array[int], end: int):
+    if other < 0 or seen[other] == v:
+        return end
+    seen[other] = v
+    lists[end] = other
+    return end + 1
+
+
+@wp.func
+def _neighbours(systems: Systems, contacts: Contacts, world: int, starts: wp.array[int], lists: wp.array[int]):
+    """List those of each column, by elements or by contacts. Returns False if there is too little room."""
+    matrix = systems.matrix
+    count = systems.structures[world].columns
+    seen = systems.scratch[0]
     for v in range(count):
-        first = starts[v]
-        starts[v] = kept
-        for k in range(first, ends[v]):
-            if seen[lists[k]] != v:
-                seen[lists[k]] = v
-                lists[kept] = lists[k]
-                kept += 1
-    starts[count] = kept
+        seen[v] = -1
+    end = int(0)
+    for v in range(count):
+        if end + count > lists.shape[0]:
+            return False
+        node = systems.order[systems.first_node[world] + v]
+        starts[v] = end
+        seen[v] = v
+        for k in range(matrix.first_link[node], matrix.first_link[node + 1]):
+            end = _link(v, matrix.place[matrix.links[k][0]], seen, lists, end)
+        entry = contacts.head[node]
+        while entry >= 0:
+            for k in range(4):
+                end = _link(v, matrix.place[contacts.nodes[entry // 4][k]], seen, lists, end)
+            entry = contacts.following[entry]
+    starts[count] = end
     return True
 
 
@@ -218,29 +230,43 @@ def _group(tree: _Tree, below: wp.array[int], supernode: wp.array[int], first_co
 
 
 @wp.func
-def _measure(structure: Structure, factor: Factor, below: wp.array[int]):
-    structure.highest = 0
+def _measure(systems: Systems, world: int, tree: _Tree):
+    """Find the supernodes of the tree's order, and their sizes."""
+    first = systems.first_node[world]
+    below = systems.scratch[2]
+    _postorder(tree, systems.scratch)
+    _count_below(tree, below, systems.scratch[3])
+    structure = systems.structures[world]
+    structure.supernodes = _group(tree, below, systems.supernode[first:], systems.tables[0, first + world :])
+    structure.first_row = tree.starts[structure.columns]
     structure.cost = ZERO
+    systems.structures[world] = structure
+    factor = factor_of(systems, world)
     factor.first_row[0] = 0
-    factor.first_value[0] = 0
+    factor.first_quad[0] = 0
     for s in range(structure.supernodes):
         width = factor.first_column[s + 1] - factor.first_column[s]
         height = width + below[factor.first_column[s + 1] - 1]
         factor.first_row[s + 1] = factor.first_row[s] + height
-        factor.first_value[s + 1] = wp.min(factor.first_value[s], MOST_VALUES - 9 * width * height) + 9 * width * height
-        structure.highest = wp.max(structure.highest, height)
-        structure.cost += real(4.5) * real(width) * (real(3 * height) * real(height - width) + real(width * width))
-    structure.values = factor.first_value[structure.supernodes]
+        factor.first_quad[s + 1] = wp.min(factor.first_quad[s] + 3 * width * height, MOST_QUADS)
+        structure.cost += cost_of(factor, s)
+    structure.first_update = structure.first_row + factor.first_row[structure.supernodes]
+    structure.quads = factor.first_quad[structure.supernodes] + factor.first_row[structure.supernodes] + structure.columns
+    systems.structures[world] = structure
     return structure
 
 
 @wp.func
 def _list_rows(tree: _Tree, factor: Factor, cursor: wp.array[int], seen: wp.array[int]):
-    """Those of each supernode, its own columns first."""
+    """Those of each supernode, its own columns first, and its updates. Returns False if there is too little room."""
+    updates = int(0)
     for i in range(tree.order.shape[0]):
+        if updates + 2 * factor.first_column.shape[0] > factor.updates.shape[0]:
+            return False
         own = factor.supernode[i]
         if i == factor.first_column[own]:
             cursor[own] = factor.first_row[own]
+            factor.first_update[own] = updates
         factor.rows[cursor[own]] = i
         cursor[own] += 1
         seen[own] = i
@@ -248,60 +274,82 @@ def _list_rows(tree: _Tree, factor: Factor, cursor: wp.array[int], seen: wp.arra
             j = int(tree.place[tree.neighbours[k]])
             while j < i and seen[factor.supernode[j]] != i:
                 s = factor.supernode[j]
+                if seen[s] < factor.first_column[own]:
+                    # By age, so that a thread first takes the updates that are the likeliest to be ready.
+                    at = int(updates)
+                    while at > factor.first_update[own] and factor.updates[wp.max(at - 2, 0)] > s:
+                        factor.updates[at] = factor.updates[at - 2]
+                        factor.updates[at + 1] = factor.updates[at - 1]
+                        at -= 2
+                    factor.updates[at] = s
+                    factor.updates[at + 1] = cursor[s] - factor.first_row[s]
+                    updates += 2
                 seen[s] = i
                 factor.rows[cursor[s]] = i
                 cursor[s] += 1
                 j = tree.parent[factor.first_column[s + 1] - 1]
+    factor.first_update[factor.first_column.shape[0] - 1] = updates
+    return True
+
+
+@wp.func
+def _number_free_nodes(nodes: Nodes, systems: Systems, world: int):
+    count = int(0)
+    for i in range(systems.first_node[world], systems.first_node[world + 1]):
+        systems.matrix.place[i] = -1
+        if nodes.held[i] == 0:
+            systems.matrix.place[i] = count
+            systems.order[systems.first_node[world] + count] = i
+            count += 1
+    structure = Structure()
+    structure.state = OUTGROWN
+    structure.columns = count
+    systems.structures[world] = structure
 
 
 @wp.kernel
 def analyse(nodes: Nodes, systems: Systems, contacts: Contacts, only: int):
-    """Renew the stale structures, of the worlds that are on or of `only` one. They stay stale if room is short."""
-    world = wp.where(only < 0, wp.tid(), only)
-    structure = systems.structures[world]
-    if structure.state != STALE or not is_due(nodes, world, only):
+    """Renew the structures that are due and will not do. One stays outgrown if room is short."""
+    world = wp.tid()
+    if not is_due(nodes, world, only):
         return
-    first = systems.first_node[world]
-    scratch = systems.scratch
-    free = scratch[SCRATCH_ROWS]
-    count = int(0)
-    for i in range(first, systems.first_node[world + 1]):
-        systems.place[i] = -1
-        if nodes.held[i] == 0:
-            systems.place[i] = count
-            free[count] = i
-            count += 1
-    lists = systems.stores[world].indices
+    if systems.structures[world].state == STALE:
+        _number_free_nodes(nodes, systems, world)
+    structure = systems.structures[world]
+    if structure.state == IN_USE and _fits(systems, contacts, world):
+        return
+    structure.state = OUTGROWN
+    systems.structures[world] = structure
+    first, count, scratch = systems.first_node[world], structure.columns, systems.scratch
     tree = _Tree()
-    tree.starts = scratch[SCRATCH_ROWS + 1]
-    tree.neighbours = lists
-    tree.order = scratch[SCRATCH_ROWS + 2, :count]
+    tree.starts = scratch[SCRATCH_ROWS]
+    tree.neighbours = systems.stores[world].indices
+    tree.order = scratch[SCRATCH_ROWS + 1, :count]
     tree.place = scratch[0]
     tree.parent = scratch[1]
-    if not _neighbours(systems, contacts, world, count, tree.starts, lists):
+    if not _neighbours(systems, contacts, world, tree.starts, tree.neighbours):
         return
-    if not find_order(tree.starts, lists, tree.order, scratch):
-        return
-    _postorder(tree, scratch)
-    below = scratch[2]
-    _count_below(tree, below, scratch[3])
-    structure.columns = count
-    structure.first_row = tree.starts[count]
-    structure.supernodes = _group(tree, below, systems.supernode[first:], systems.firsts[0, first + world :])
-    systems.structures[world] = structure
-    factor = factor_of(systems, world)
-    structure = _measure(structure, factor, below)
-    if factor.first_row[structure.supernodes] > factor.rows.shape[0]:
-        return
-    _list_rows(tree, factor, scratch[2], scratch[3])
+    before = scratch[SCRATCH_ROWS + 2]
     for k in range(count):
-        i = free[tree.order[k]]
-        systems.order[first + k] = i
-        systems.place[i] = k
-        systems.corners[i] = corner_of(factor, k, k)
-    for k in range(systems.first_pair[world], systems.first_pair[world + 1]):
-        pair = systems.pairs[k]
-        systems.corners[nodes.x.shape[0] + k] = corner_of(factor, systems.place[pair[0]], systems.place[pair[1]])
-    structure.state = NEW
-    structure.serial += 1
+        tree.order[k] = k
+        before[k] = systems.order[first + k]
+    first_cost = structure.first_cost
+    if first_cost > ZERO:
+        structure = _measure(systems, world, tree)
+    if first_cost == ZERO or structure.cost > _WORN * first_cost:
+        if not find_order(tree.starts, tree.neighbours, tree.order, scratch):
+            return
+        structure = _measure(systems, world, tree)
+        first_cost = structure.cost
+    if structure.first_update >= tree.neighbours.shape[0]:
+        return
+    factor = factor_of(systems, world)
+    if not _list_rows(tree, factor, scratch[2], scratch[3]):
+        return
+    for k in range(count):
+        systems.order[first + k] = before[tree.order[k]]
+        systems.matrix.place[before[tree.order[k]]] = k
+    structure.tasks = plan(factor, systems.threads, systems.tasks[first + world :], scratch[0], systems.costs)
+    structure.first_cost = first_cost
+    structure.state = IN_USE
     systems.structures[world] = structure

@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
-import warp as wp
 
 from ...model.arrays import Ints
 from ..colouring import Colouring
+from ..launching import Rounds, launch
 from ..linear.blocks import Blocks
+from ..slabs import Slabs
 from ..state import write
 
 
@@ -51,9 +52,24 @@ class ElementTerm(Term):
     second_order: Any = None
 
     def __init__(
-        self, nodes: Any, data: Any, stencil: Ints, blocks: Blocks, colouring: Colouring, coupled: Ints | None = None
+        self,
+        nodes: Any,
+        data: Any,
+        stencil: Ints,
+        blocks: Blocks,
+        colouring: Colouring,
+        slabs: Slabs | None = None,
+        coupled: Ints | None = None,
     ) -> None:
-        """`coupled` is the stencil of the Hessian, if that leaves some nodes out."""
+        """With `slabs`, threads share the elements, and kernels find theirs in `data.order`.
+
+        `coupled` is the stencil of the Hessian, if that leaves some nodes out.
+        """
+        self._adding: Rounds | None = None
+        self._apart: Rounds | None = None
+        if slabs is not None:
+            division = slabs.divide(stencil)
+            data.order, self._adding, self._apart = division.order, division.adding, division.apart
         self._arguments = [nodes, data]
         self._count = len(stencil)
         self._first = np.searchsorted(nodes.world.numpy()[stencil.max(axis=1)], np.arange(len(nodes.on) + 1))
@@ -61,9 +77,8 @@ class ElementTerm(Term):
         self._matrix = [blocks.slots(stencil if coupled is None else coupled), blocks.values]
         self._corners = colouring.palette(stencil)
 
-    def _launch(self, kernel: Any, *more: Any, count: int | None = None) -> None:
-        dim = self._count if count is None else count
-        wp.launch(kernel, dim, [*self._arguments, *more], device=self._device)
+    def _launch(self, kernel: Any, *more: Any, rounds: Rounds | None = None) -> None:
+        launch(kernel, self._count, [*self._arguments, *more], self._device, rounds)
 
     def _clear(self, array: Any, world: int) -> None:
         """For a term whose elements are in the order of their worlds."""
@@ -72,17 +87,17 @@ class ElementTerm(Term):
             write(array, slice(first, last), 0)
 
     def begin_step(self) -> None:
-        self._launch(self.kernels[0])
+        self._launch(self.kernels[0], rounds=self._apart)
 
     def add_energy(self) -> None:
-        self._launch(self.kernels[1])
+        self._launch(self.kernels[1], rounds=self._apart)
 
     def linearise(self) -> None:
-        self._launch(self.kernels[2], *self._matrix)
+        self._launch(self.kernels[2], *self._matrix, rounds=self._adding)
 
     def add_local(self) -> None:
-        self._launch(self.kernels[3], self._corners, count=self._corners.longest)
+        launch(self.kernels[3], self._corners.longest, [*self._arguments, self._corners], self._device)
 
     def add_second_order(self) -> None:
         if self.second_order is not None:
-            self._launch(self.second_order)
+            self._launch(self.second_order, rounds=self._adding)

@@ -16,7 +16,8 @@ from ...model.arrays import Bools, Floats, Ints
 from ...model.cloth import Cloth
 from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks, add_pair
-from ..state import HALF, MODULE_OPTIONS, ONE, Nodes, add_energy, is_off, mat33, real, step_of, upload, vec3
+from ..slabs import Slabs
+from ..state import HALF, MODULE_OPTIONS, ONE, Nodes, add_energy, is_off, item, mat33, real, step_of, upload, vec3
 from .base import ElementTerm
 from .hinges import Hinges, HingeTable, angle_gradient, bend_of
 from .membrane import shape_slopes
@@ -30,6 +31,7 @@ _vec6i: Any = wp.types.vector(6, wp.int32)
 
 @wp.struct
 class Patches:
+    order: wp.array[int]
     stencil: wp.array[_vec6i]  # a triangle's corners, then the vertex across the edge facing each, or -1
     stiffness: wp.array[mat33]  # of the three edges' share · θ
     share: wp.array[vec3]  # A₁/(A₁+A₂)
@@ -48,7 +50,7 @@ def _is_idle(nodes: Nodes, s: _vec6i):
 
 @wp.kernel
 def _begin(nodes: Nodes, data: Patches):
-    t = wp.tid()
+    t = data.order[item(nodes, wp.tid())]
     s = data.stencil[t]
     if _is_idle(nodes, s):
         return
@@ -76,8 +78,9 @@ def _add_energy(nodes: Nodes, data: Patches, t: int):
 
 @wp.kernel
 def _energy(nodes: Nodes, data: Patches):
-    if not _is_idle(nodes, data.stencil[wp.tid()]):
-        _add_energy(nodes, data, wp.tid())
+    t = data.order[item(nodes, wp.tid())]
+    if not _is_idle(nodes, data.stencil[t]):
+        _add_energy(nodes, data, t)
 
 
 @wp.func
@@ -91,7 +94,7 @@ def _slopes(nodes: Nodes, data: Patches, t: int, k: int):
 
 @wp.kernel
 def _linearise(nodes: Nodes, data: Patches, slots: wp.array3d[int], blocks: wp.array[mat33]):
-    t = wp.tid()
+    t = data.order[item(nodes, wp.tid())]
     s = data.stencil[t]
     if _is_idle(nodes, s):
         return
@@ -203,9 +206,11 @@ class PatchTable:
 class Bending(ElementTerm):
     kernels = (_begin, _energy, _linearise, _local)
 
-    def __init__(self, nodes: Any, table: PatchTable, blocks: Blocks, colours: Colouring) -> None:
+    def __init__(self, nodes: Any, table: PatchTable, blocks: Blocks, colours: Colouring, slabs: Slabs) -> None:
         device, count = nodes.x.device, len(table.stencil)
-        self._hinges = HingeTable(nodes, table.stencil[:, :3], table.across, table.rest, table.curved, table.damping)
+        self._hinges = HingeTable(
+            nodes, table.stencil[:, :3], table.across, table.rest, table.curved, table.damping, slabs
+        )
         data = Patches()
         data.stencil = upload(table.stencil, _vec6i, device)
         data.stiffness = upload(table.stiffness, mat33, device)
@@ -216,7 +221,7 @@ class Bending(ElementTerm):
         data.damped = wp.zeros(count, dtype=mat33, device=device)
         data.gain = wp.zeros(count, dtype=real, device=device)
         data.hinges = self._hinges.hinges
-        super().__init__(nodes, data, table.stencil, blocks, colours, coupled=table.coupled)
+        super().__init__(nodes, data, table.stencil, blocks, colours, slabs, coupled=table.coupled)
 
     def begin_step(self) -> None:
         self._hinges.begin_step()

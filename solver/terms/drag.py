@@ -11,6 +11,7 @@ from ...model.volume import Volume
 from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks
 from ..roster import Roster
+from ..slabs import Slabs
 from ..state import (
     HALF,
     MODULE_OPTIONS,
@@ -23,6 +24,7 @@ from ..state import (
     add_energy,
     identity,
     is_off,
+    item,
     mat33,
     real,
     step_of,
@@ -38,6 +40,7 @@ _THIRD = wp.constant(real(1 / 3))
 
 @wp.struct
 class Faces:
+    order: wp.array[int]
     corners: wp.array[wp.vec3i]  # a segment's third is -1
     pressure: wp.array[real]  # at 1 m/s; for a segment, times its width
     axis: wp.array[vec3]  # the normal or the tangent: fixed within a step, which gives the drag a potential
@@ -78,7 +81,7 @@ def _side(nodes: Nodes, tail: int, head: int):
 
 @wp.kernel
 def _begin(nodes: Nodes, data: Faces):
-    t = wp.tid()
+    t = data.order[item(nodes, wp.tid())]
     if is_off(nodes, data.corners[t][0]):
         return
     c = data.corners[t]
@@ -94,7 +97,7 @@ def _begin(nodes: Nodes, data: Faces):
 
 @wp.kernel
 def _energy(nodes: Nodes, data: Faces):
-    t = wp.tid()
+    t = data.order[item(nodes, wp.tid())]
     c = data.corners[t]
     if is_off(nodes, c[0]):
         return
@@ -109,7 +112,7 @@ def _energy(nodes: Nodes, data: Faces):
 
 @wp.kernel
 def _linearise(nodes: Nodes, data: Faces, slots: wp.array3d[int], blocks: wp.array[mat33]):
-    t = wp.tid()
+    t = data.order[item(nodes, wp.tid())]
     c = data.corners[t]
     if is_off(nodes, c[0]):
         return
@@ -138,7 +141,7 @@ def _local(nodes: Nodes, data: Faces, corners: Palette):
 class Drag(ElementTerm):
     kernels = (_begin, _energy, _linearise, _local)
 
-    def __init__(self, nodes: Any, roster: Roster, blocks: Blocks, colours: Colouring) -> None:
+    def __init__(self, nodes: Any, roster: Roster, blocks: Blocks, colours: Colouring, slabs: Slabs) -> None:
         device = nodes.x.device
         pieces, shares = [], []
         for member in roster.members:
@@ -156,4 +159,4 @@ class Drag(ElementTerm):
         data.pressure = upload(np.repeat(shares, list(map(len, pieces))), real, device)
         data.axis = wp.zeros(len(corners), dtype=vec3, device=device)
         data.drag = wp.zeros(len(corners), dtype=real, device=device)
-        super().__init__(nodes, data, corners, blocks, colours)
+        super().__init__(nodes, data, corners, blocks, colours, slabs)

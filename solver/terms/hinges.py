@@ -7,7 +7,9 @@ import numpy as np
 import warp as wp
 
 from ...model.arrays import Bools, Floats, Ints
-from ..state import HALF, MODULE_OPTIONS, TINY, ZERO, Nodes, is_off, real, step_of, upload, vec3, write
+from ..launching import Rounds, launch
+from ..slabs import Slabs
+from ..state import HALF, MODULE_OPTIONS, TINY, ZERO, Nodes, is_off, item, real, step_of, upload, vec3, write
 
 wp.set_module_options(MODULE_OPTIONS)
 
@@ -16,6 +18,7 @@ _TURN = wp.constant(real(math.tau))
 
 @wp.struct
 class Hinges:
+    order: wp.array[int]
     nodes: wp.array[wp.vec4i]  # one triangle's far corner, the edge's tail and head in it, and the other's far corner
     damping: wp.array[real]
     rest_angle: wp.array[real]
@@ -68,14 +71,14 @@ def _measure(hinges: Hinges, points: wp.array[vec3]):
 
 @wp.kernel
 def _begin(nodes: Nodes, hinges: Hinges):
-    h = wp.tid()
+    h = hinges.order[item(nodes, wp.tid())]
     if not is_off(nodes, hinges.nodes[h][0]):
         hinges.start_angle[h] = _angle(nodes.start, hinges.nodes[h], hinges.start_angle[h])
 
 
 @wp.kernel
 def _bend(nodes: Nodes, hinges: Hinges):
-    h = wp.tid()
+    h = hinges.order[item(nodes, wp.tid())]
     if not is_off(nodes, hinges.nodes[h][0]):
         hinges.bend[h] = bend_of(nodes, hinges, h)
         hinges.moment[h] = ZERO
@@ -83,7 +86,7 @@ def _bend(nodes: Nodes, hinges: Hinges):
 
 @wp.kernel
 def _push(nodes: Nodes, hinges: Hinges):
-    h = wp.tid()
+    h = hinges.order[item(nodes, wp.tid())]
     four = hinges.nodes[h]
     if not is_off(nodes, four[0]):
         forces = hinges.moment[h] * angle_gradient(nodes.x, four)
@@ -92,7 +95,9 @@ def _push(nodes: Nodes, hinges: Hinges):
 
 
 class HingeTable:
-    def __init__(self, nodes: Any, triangles: Ints, across: Ints, rest: Floats, curved: Bools, damping: Floats) -> None:
+    def __init__(
+        self, nodes: Any, triangles: Ints, across: Ints, rest: Floats, curved: Bools, damping: Floats, slabs: Slabs
+    ) -> None:
         """`across` is from `geometry.facing_corners`. The last two have a value for each triangle."""
         self._nodes, self._device = nodes, nodes.x.device
         owners, k = np.nonzero(across > np.arange(across.size).reshape(-1, 3))
@@ -106,6 +111,8 @@ class HingeTable:
         self.signs.ravel()[twins] = np.where(triangles[twins // 3, (twins + 1) % 3] == four[:, 1], -1, 1)
         self._first = np.searchsorted(nodes.world.numpy()[four[:, 0]], np.arange(len(nodes.on) + 1))
         hinges = self.hinges = Hinges()
+        self._division = slabs.divide(four)
+        hinges.order = self._division.order
         hinges.nodes = upload(four, wp.vec4i, self._device)
         hinges.damping = upload(damping[owners], real, self._device)
         for name in ("start_angle", "bend", "moment"):
@@ -113,19 +120,19 @@ class HingeTable:
         wp.launch(_measure, len(four), [hinges, upload(rest, vec3, self._device)], device=self._device)
         hinges.rest_angle = upload(hinges.start_angle.numpy() * curved[owners], real, self._device)
 
-    def _launch(self, kernel: Any) -> None:
-        wp.launch(kernel, len(self.hinges.nodes), [self._nodes, self.hinges], device=self._device)
+    def _launch(self, kernel: Any, rounds: Rounds) -> None:
+        launch(kernel, len(self.hinges.nodes), [self._nodes, self.hinges], self._device, rounds)
 
     def begin_step(self) -> None:
-        self._launch(_begin)
+        self._launch(_begin, self._division.apart)
 
     def bend(self) -> None:
         """Take each hinge's bend at `nodes.x`, and clear its moment."""
-        self._launch(_bend)
+        self._launch(_bend, self._division.apart)
 
     def push(self) -> None:
         """Add the moments to the gradient."""
-        self._launch(_push)
+        self._launch(_push, self._division.adding)
 
     def forget(self, world: int) -> None:
         """Drop the count of turns."""

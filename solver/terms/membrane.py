@@ -11,6 +11,7 @@ from ...model.arrays import Floats, Ints
 from ...model.cloth import Cloth
 from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks, add_pair
+from ..slabs import Slabs
 from ..state import (
     HALF,
     MODULE_OPTIONS,
@@ -21,6 +22,7 @@ from ..state import (
     add_energy,
     identity,
     is_off,
+    item,
     mat33,
     real,
     step_of,
@@ -39,6 +41,7 @@ _MEMORY = wp.constant(real(0.8))
 
 @wp.struct
 class Triangles:
+    order: wp.array[int]
     corners: wp.array[wp.vec3i]
     area: wp.array[real]
     along_warp: wp.array[vec3]  # the slope of each corner's shape function
@@ -126,7 +129,7 @@ def _is_idle(nodes: Nodes, c: wp.vec3i):
 
 @wp.kernel
 def _begin(nodes: Nodes, data: Triangles):
-    t = wp.tid()
+    t = data.order[item(nodes, wp.tid())]
     if is_off(nodes, data.corners[t][0]):
         return
     u, v = _yarns(data, t, nodes.start)
@@ -135,7 +138,7 @@ def _begin(nodes: Nodes, data: Triangles):
 
 @wp.kernel
 def _energy(nodes: Nodes, data: Triangles):
-    t = wp.tid()
+    t = data.order[item(nodes, wp.tid())]
     if _is_idle(nodes, data.corners[t]):
         return
     law = data.laws[data.material[t]]
@@ -147,7 +150,7 @@ def _energy(nodes: Nodes, data: Triangles):
 
 @wp.kernel
 def _linearise(nodes: Nodes, data: Triangles, slots: wp.array3d[int], blocks: wp.array[mat33]):
-    t = wp.tid()
+    t = data.order[item(nodes, wp.tid())]
     c = data.corners[t]
     if _is_idle(nodes, c):
         return
@@ -211,7 +214,7 @@ def _local(nodes: Nodes, data: Triangles, corners: Palette):
 
 @wp.kernel
 def _second_order(nodes: Nodes, data: Triangles):
-    t = wp.tid()
+    t = data.order[item(nodes, wp.tid())]
     c = data.corners[t]
     if _is_idle(nodes, c):
         return
@@ -234,7 +237,9 @@ class Membrane(ElementTerm):
     kernels = (_begin, _energy, _linearise, _local)
     second_order = _second_order
 
-    def __init__(self, nodes: Any, cloths: Sequence[Cloth], corners: Ints, blocks: Blocks, colours: Colouring) -> None:
+    def __init__(
+        self, nodes: Any, cloths: Sequence[Cloth], corners: Ints, blocks: Blocks, colours: Colouring, slabs: Slabs
+    ) -> None:
         device = nodes.x.device
         slopes = np.concatenate([shape_slopes(cloth) for cloth in cloths])
         areas = [geometry.triangle_areas(cloth.rest_points, cloth.triangles) for cloth in cloths]
@@ -250,7 +255,7 @@ class Membrane(ElementTerm):
         data.start_strain = wp.zeros(len(corners), dtype=vec3, device=device)
         data.borne = wp.zeros(len(corners), dtype=vec3, device=device)
         data.tangent = wp.zeros(len(corners), dtype=mat33, device=device)
-        super().__init__(nodes, data, corners, blocks, colours)
+        super().__init__(nodes, data, corners, blocks, colours, slabs)
 
     def forget(self, world: int) -> None:
         self._clear(self._arguments[1].borne, world)

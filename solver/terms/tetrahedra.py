@@ -16,6 +16,7 @@ from ...model.arrays import Ints
 from ...model.volume import Volume
 from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks
+from ..slabs import Slabs
 from ..state import (
     HALF,
     MODULE_OPTIONS,
@@ -26,6 +27,7 @@ from ..state import (
     add_energy,
     identity,
     is_off,
+    item,
     mat33,
     real,
     step_of,
@@ -44,6 +46,7 @@ _GUARD = wp.constant(real(100.0))
 
 @wp.struct
 class Elements:
+    order: wp.array[int]
     corners: wp.array[wp.vec4i]
     volume: wp.array[real]
     slopes: wp.array[mat33]  # rows: the gradients of the shape functions of corners 1 to 3
@@ -155,7 +158,7 @@ def _is_idle(nodes: Nodes, c: wp.vec4i):
 
 @wp.kernel
 def _begin(nodes: Nodes, data: Elements):
-    t = wp.tid()
+    t = data.order[item(nodes, wp.tid())]
     if is_off(nodes, data.corners[t][0]):
         return
     data.start[t] = _deformation(data, t, nodes.start)
@@ -187,13 +190,14 @@ def _add_energy(nodes: Nodes, data: Elements, t: int):
 
 @wp.kernel
 def _energy(nodes: Nodes, data: Elements):
-    if not _is_idle(nodes, data.corners[wp.tid()]):
-        _add_energy(nodes, data, wp.tid())
+    t = data.order[item(nodes, wp.tid())]
+    if not _is_idle(nodes, data.corners[t]):
+        _add_energy(nodes, data, t)
 
 
 @wp.kernel
 def _linearise(nodes: Nodes, data: Elements, slots: wp.array3d[int], blocks: wp.array[mat33]):
-    t = wp.tid()
+    t = data.order[item(nodes, wp.tid())]
     if _is_idle(nodes, data.corners[t]):
         return
     _add_energy(nodes, data, t)
@@ -223,7 +227,7 @@ def _local(nodes: Nodes, data: Elements, corners: Palette):
 @wp.kernel
 def _second_order(nodes: Nodes, data: Elements):
     """The stress of the swelling that a straight move causes by turning an element."""
-    t = wp.tid()
+    t = data.order[item(nodes, wp.tid())]
     if is_off(nodes, data.corners[t][0]):
         return
     gain = data.volume[t] * (ONE + data.law[t][2] / step_of(nodes, data.corners[t][0]).duration)
@@ -241,7 +245,7 @@ class Tetrahedra(ElementTerm):
     second_order = _second_order
 
     def __init__(
-        self, nodes: Any, volumes: Sequence[Volume], corners: Ints, blocks: Blocks, colours: Colouring
+        self, nodes: Any, volumes: Sequence[Volume], corners: Ints, blocks: Blocks, colours: Colouring, slabs: Slabs
     ) -> None:
         device = nodes.x.device
         rest = np.concatenate([volume.rest_points[volume.tetrahedra] for volume in volumes])
@@ -253,4 +257,4 @@ class Tetrahedra(ElementTerm):
         data.slopes = upload(np.linalg.inv(sides), mat33, device)
         data.law = upload(np.repeat(laws, [len(volume.tetrahedra) for volume in volumes], axis=0), vec3, device)
         data.start = wp.zeros(len(corners), dtype=mat33, device=device)
-        super().__init__(nodes, data, corners, blocks, colours)
+        super().__init__(nodes, data, corners, blocks, colours, slabs)

@@ -1,0 +1,82 @@
+"""Each world's nodes in a row of slabs, so that threads can add up its elements without meeting.
+
+An element goes with the first slab that it touches, and may reach into the next. So the even slabs share no node, and
+neither do the odd ones. The slabs depend on the world alone, which makes every sum the same for any number of threads.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from ..model.arrays import Ints
+from .launching import Rounds
+from .roster import Roster
+from .state import MOST_PARTS, upload
+
+_COUNTS = (MOST_PARTS - 1, 8, 4)
+_FEWEST_NODES = 48
+"""In a slab, below which handing it out costs more than it saves."""
+_MOST_STRAYS = 0.05
+"""The share of elements that may reach further. They come last, on one thread."""
+
+
+@dataclass(frozen=True)
+class Division:
+    """Of some elements."""
+
+    order: Any
+    """A Warp array with the element of each item."""
+    adding: Rounds
+    """For a kernel that adds to the elements' nodes."""
+    apart: Rounds
+    """For one that does not."""
+
+
+class Slabs:
+    def __init__(self, roster: Roster, stencils: Sequence[Ints], device: Any) -> None:
+        """`stencils` hold the nodes of all elements that will be divided. With none, each world is one slab."""
+        self._slab, self._device = np.zeros(len(roster.points), np.int64), device
+        for layout, first in zip(roster.layouts, roster.first_node, strict=False):
+            count = layout.soft_nodes
+            if stencils and count >= _COUNTS[-1] * _FEWEST_NODES:
+                own = [_filled(s[(s[:, 0] >= first) & (s[:, 0] < first + count)]) - first for s in stencils]
+                self._slab[first : first + count] = _slabs(count, own)
+
+    def divide(self, stencil: Ints) -> Division:
+        slabs = self._slab[_filled(stencil).T]
+        part = slabs.min(axis=0)
+        part[slabs.max(axis=0) > part + 1] = stray = _COUNTS[0]
+        lengths = np.bincount(part, minlength=stray + 1)
+        parts = np.column_stack([np.arange(stray + 1), np.cumsum(lengths) - lengths, lengths])
+        rounds = [parts, parts[0:stray:2], parts[1:stray:2], parts[stray:]]
+        whole, *adding = (each[each[:, 2] > 0] for each in rounds)
+        order = upload(np.argsort(part, kind="stable"), int, self._device)
+        return Division(order, [each for each in adding if len(each)], [whole])
+
+
+def _filled(stencil: Ints) -> Ints:
+    return np.where(stencil < 0, stencil[:, :1], stencil)
+
+
+def _slabs(count: int, stencils: Sequence[Ints]) -> Ints:
+    """Along the nodes' own numbering, which keeps each slab together in memory, unless that is jumbled."""
+    if (slabs := _along(np.arange(count), stencils)).any():
+        return slabs
+    ends = np.hstack([pair for stencil in stencils for pair in pairwise(stencil.T)])
+    graph = scipy.sparse.csr_matrix((np.ones(ends.shape[1]), tuple(ends)), shape=(count, count))
+    return _along(np.argsort(reverse_cuthill_mckee(graph)), stencils)
+
+
+def _along(ranks: Ints, stencils: Sequence[Ints]) -> Ints:
+    for number in _COUNTS:
+        slabs = ranks * number // len(ranks)
+        if len(ranks) >= number * _FEWEST_NODES and all(
+            (np.ptp(slabs[stencil.T], axis=0) > 1).sum() <= _MOST_STRAYS * len(stencil) for stencil in stencils
+        ):
+            return slabs
+    return np.zeros_like(ranks)
