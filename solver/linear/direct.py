@@ -11,10 +11,10 @@ import warp as wp
 from ...model.errors import InputError
 from ..contact.pairs import Contacts
 from ..crew import give_way
-from ..launching import evenly, launch
+from ..launching import evenly, launch, when
 from ..roster import Roster
 from ..state import MODULE_OPTIONS, ONE, PADDING, TWO, UNSOLVED, ZERO, Nodes, item, real, upload, vec3
-from . import supernodal, symbolic
+from . import precision, supernodal, symbolic
 from .blocks import Blocks
 from .schedule import claim
 from .symbolic import IN_USE, STALE, Store, Structure, Systems, factor_of, is_due
@@ -25,8 +25,6 @@ _INDICES_PER_BLOCK = 16
 """At first. A plain mesh needs under half of that."""
 _OVERRUN = wp.constant(4)
 """Quads that the vector loops may read past the end."""
-import os
-_LARGE = wp.constant(real(float(os.environ.get("LARGE", 1e8))))
 
 
 @wp.struct
@@ -37,6 +35,8 @@ class Desks:
     work: wp.array2d[real]
     places: wp.array2d[int]
     give_way: wp.uint64
+    records: wp.array[precision.Record]
+    any_single: wp.array[int]
 
 
 @wp.func
@@ -47,22 +47,42 @@ def _open(systems: Systems, desks: Desks, world: int):
         progress[s] = 0
 
 
+@wp.func
+def _open_factor(nodes: Nodes, systems: Systems, desks: Desks, world: int, single: int):
+    structure = systems.structures[world]
+    structure.single = single
+    systems.structures[world] = structure
+    nodes.figures[world, UNSOLVED] = ZERO
+    _open(systems, desks, world)
+
+
 @wp.kernel
-def _open_factor(nodes: Nodes, systems: Systems, desks: Desks, only: int, again: int):
-    """`again` is for a factorisation that has failed in single precision."""
+def _open_first(nodes: Nodes, systems: Systems, desks: Desks, only: int, large: real):
     world = wp.tid()
     desks.claimed[world] = -1
+    if world == 0:
+        desks.any_single[0] = 0
     structure = systems.structures[world]
     if not is_due(nodes, world, only):
         return
-    if again != 0 and (structure.single == 0 or nodes.figures[world, UNSOLVED] != TWO):
+    if structure.state != IN_USE or structure.quads + _OVERRUN > systems.stores[world].values.shape[0] // 4:
+        nodes.figures[world, UNSOLVED] = ONE
         return
-    nodes.figures[world, UNSOLVED] = ONE
-    if structure.state == IN_USE and structure.quads + _OVERRUN <= systems.stores[world].values.shape[0] // 4:
-        structure.single = wp.where(again == 0 and structure.cost > _LARGE, 1, 0)
-        systems.structures[world] = structure
-        nodes.figures[world, UNSOLVED] = ZERO
-        _open(systems, desks, world)
+    single = int(0)
+    if structure.cost > large:
+        single = precision.choose(desks.records, world, nodes.step[world].lever)
+    wp.atomic_max(desks.any_single, 0, single)
+    _open_factor(nodes, systems, desks, world, single)
+
+
+@wp.kernel
+def _open_again(nodes: Nodes, systems: Systems, desks: Desks, only: int):
+    """For the factors that failed in single precision."""
+    world = wp.tid()
+    desks.claimed[world] = -1
+    if is_due(nodes, world, only) and systems.structures[world].single != 0 and nodes.figures[world, UNSOLVED] == TWO:
+        precision.ban(desks.records, world)
+        _open_factor(nodes, systems, desks, world, 0)
 
 
 @wp.kernel
@@ -80,10 +100,10 @@ def _factorise(nodes: Nodes, systems: Systems, desks: Desks, contacts: Contacts)
 
 
 @wp.kernel
-def _open_solve(nodes: Nodes, systems: Systems, desks: Desks, solution: wp.array[vec3]):
+def _open_solve(nodes: Nodes, systems: Systems, desks: Desks, trial: bool, solution: wp.array[vec3]):
     world = wp.tid()
     desks.claimed[world] = -1
-    if nodes.on[world] != 0:
+    if wp.where(trial, desks.records[world].on_trial, nodes.on[world]) != 0:
         _open(systems, desks, world)
         for i in range(systems.first_node[world], systems.first_node[world + 1]):
             if systems.matrix.place[i] < 0:
@@ -91,7 +111,7 @@ def _open_solve(nodes: Nodes, systems: Systems, desks: Desks, solution: wp.array
 
 
 @wp.kernel
-def _solve(nodes: Nodes, systems: Systems, desks: Desks, solution: wp.array[vec3]):
+def _solve(nodes: Nodes, systems: Systems, desks: Desks, gradient: wp.array[vec3], solution: wp.array[vec3]):
     """Each task is done twice: forward in their order, and then backward against it."""
     for world in range(nodes.on.shape[0]):
         tasks = systems.structures[world].tasks
@@ -100,7 +120,7 @@ def _solve(nodes: Nodes, systems: Systems, desks: Desks, solution: wp.array[vec3
             if task >= 2 * tasks:
                 break
             span = systems.tasks[systems.first_node[world] + world + wp.min(task, 2 * tasks - 1 - task)]
-            vector = wp.where(task < tasks, nodes.gradient, solution)
+            vector = wp.where(task < tasks, gradient, solution)
             supernodal.substitute(factor_of(systems, world), span[0], span[1], task >= tasks, vector, desks.give_way)
 
 
@@ -124,18 +144,34 @@ class DirectSolver:
         desks = self._desks = Desks()
         desks.claimed, desks.give_way = _empty(self._worlds, int), give_way()
         desks.work, desks.places = _empty((threads, supernodal.WORK), real), _empty((threads, most + PADDING), int)
+        desks.records = wp.zeros(self._worlds, dtype=precision.Record, device="cpu")
+        desks.any_single = _empty(1, int)
         self._structures = systems.structures.numpy()
         self._stores: dict[int, Any] = {}
 
     def prepare(self, contacts: Any, only: int = -1) -> None:
         self._each_world(symbolic.analyse, contacts, only)
-        for again in range(2):
-            self._each_world(_open_factor, self._desks, only, again)
-            self._each_thread(_factorise, contacts)
+        self._each_world(_open_first, self._desks, only, precision.WORTHWHILE)
+        self._each_thread(_factorise, contacts)
+        when(self._desks.any_single, lambda: self._try_single(contacts, only))
+
+    def _try_single(self, contacts: Any, only: int) -> None:
+        """The line search of a world that is being linearised is over, so its two directions serve as scratch."""
+        nodes, systems, records = self._nodes, self._systems, self._desks.records
+        move, error = nodes.direction, nodes.bend
+        self._substitute(nodes.gradient, move, trial=True)
+        launch(precision.find_remainder, len(move), [nodes, records, systems.matrix, contacts, move, error], "cpu")
+        self._substitute(error, error, trial=True)
+        launch(precision.judge, self._worlds, [nodes, records, systems.first_node, move, error], "cpu")
+        self._each_world(_open_again, self._desks, only)
+        self._each_thread(_factorise, contacts)
 
     def solve(self, contacts: Any, solution: Any) -> None:
-        self._each_world(_open_solve, self._desks, solution)
-        self._each_thread(_solve, solution)
+        self._substitute(self._nodes.gradient, solution, trial=False)
+
+    def _substitute(self, gradient: Any, solution: Any, *, trial: bool) -> None:
+        self._each_world(_open_solve, self._desks, trial, solution)
+        self._each_thread(_solve, gradient, solution)
 
     def _each_world(self, kernel: Any, *more: Any) -> None:
         launch(kernel, self._worlds, [self._nodes, self._systems, *more], "cpu")
@@ -165,6 +201,7 @@ class DirectSolver:
 
     def forget(self, world: int) -> None:
         self._structures["state"][world] = STALE
+        self._desks.records.numpy()[world] = 0
 
 
 def _matrix_of(blocks: Blocks) -> Any:
