@@ -9,8 +9,9 @@ import warp as wp
 from ..model.arrays import Ints
 from .launching import launch, repeat
 from .linear.blocks import Blocks
+from .options import MODULE_OPTIONS
 from .roster import Roster
-from .state import MODULE_OPTIONS, upload
+from .state import upload
 
 wp.set_module_options(MODULE_OPTIONS)
 

@@ -5,6 +5,7 @@ A world is always at one stage. The stage's work ends with one of these kernels,
 
 import warp as wp
 
+from .options import MODULE_OPTIONS
 from .state import (
     BLOCKED,
     CRAMPED,
@@ -16,7 +17,6 @@ from .state import (
     JOLTED,
     KICK,
     LONGEST,
-    MODULE_OPTIONS,
     MOTION,
     MOVERS,
     ONE,

@@ -14,7 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import warp as wp
 
-from .state import MODULE_OPTIONS, MOST_PARTS
+from .options import MODULE_OPTIONS
+from .state import MOST_PARTS
 
 wp.set_module_options(MODULE_OPTIONS)
 

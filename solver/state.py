@@ -20,8 +20,6 @@ ONE = wp.constant(real(1.0))
 TWO = wp.constant(real(2.0))
 TINY = wp.constant(real(1e-100))
 
-MODULE_OPTIONS = {"enable_backward": False}
-
 # The columns of `Nodes.figures`, which kernels gather and a stage's decision reads and clears.
 LONGEST = wp.constant(0)  # move of the correction [m]
 EXCESS = wp.constant(1)  # the same, in sizes of its asset

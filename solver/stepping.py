@@ -7,6 +7,7 @@ follows it only along ways that continuous detection found clear, and a step end
 import warp as wp
 
 from .colouring import Palette, item_of
+from .options import MODULE_OPTIONS
 from .state import (
     EXCESS,
     FASTEST,
@@ -14,7 +15,6 @@ from .state import (
     JOLTED,
     KICK,
     LONGEST,
-    MODULE_OPTIONS,
     MOTION,
     MOVERS,
     ONE,

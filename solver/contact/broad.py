@@ -11,8 +11,9 @@ import warp as wp
 
 from ...model.arrays import Ints
 from ..launching import evenly, launch
+from ..options import MODULE_OPTIONS
 from ..roster import Roster
-from ..state import CRAMPED, MODULE_OPTIONS, ONE, PADDING, TWO, Nodes, is_off, item, real, upload, vec3, write
+from ..state import CRAMPED, ONE, PADDING, TWO, Nodes, is_off, item, real, upload, vec3, write
 from . import pairs
 from .meetings import meetings, nodes_of, pair_of
 from .pairs import Shelves

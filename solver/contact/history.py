@@ -2,7 +2,8 @@
 
 import warp as wp
 
-from ..state import BLOCKED, MODULE_OPTIONS, ZERO, Nodes, real
+from ..options import MODULE_OPTIONS
+from ..state import BLOCKED, ZERO, Nodes, real
 from .pairs import Contacts, entries
 
 wp.set_module_options(MODULE_OPTIONS)

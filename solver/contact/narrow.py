@@ -6,7 +6,8 @@ What a node would meet after its first collision it meets from the wrong side, s
 
 import warp as wp
 
-from ..state import BLOCKED, CRAMPED, HALF, MODULE_OPTIONS, ONE, SURPRISE, ZERO, Nodes, is_off, item, real, vec3, vec4
+from ..options import MODULE_OPTIONS
+from ..state import BLOCKED, CRAMPED, HALF, ONE, SURPRISE, ZERO, Nodes, is_off, item, real, vec3, vec4
 from .broad import Found
 from .distance import Four, closest, gather
 from .history import is_relisted

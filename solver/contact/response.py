@@ -7,11 +7,11 @@ creep.
 import warp as wp
 
 from ..colouring import Palette, item_of
+from ..options import MODULE_OPTIONS
 from ..state import (
     CUSHIONED,
     HALF,
     JOLTED,
-    MODULE_OPTIONS,
     ONE,
     TINY,
     TWO,

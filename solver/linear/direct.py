@@ -12,8 +12,9 @@ from ...model.errors import InputError
 from ..contact.pairs import Contacts
 from ..crew import give_way
 from ..launching import evenly, launch, when
+from ..options import MODULE_OPTIONS
 from ..roster import Roster
-from ..state import MODULE_OPTIONS, ONE, PADDING, TWO, UNSOLVED, ZERO, Nodes, item, real, upload, vec3
+from ..state import ONE, PADDING, TWO, UNSOLVED, ZERO, Nodes, item, real, upload, vec3
 from . import precision, supernodal, symbolic
 from .blocks import Blocks
 from .schedule import claim
@@ -95,7 +96,9 @@ def _factorise(nodes: Nodes, systems: Systems, desks: Desks, contacts: Contacts)
                 break
             span = systems.tasks[systems.first_node[world] + world + task]
             factor, work, places = factor_of(systems, world), desks.work[desk], desks.places[desk]
-            if not supernodal.factorise(factor, systems.matrix, contacts, span[0], span[1], work, places, desks.give_way):
+            if not supernodal.factorise(
+                factor, systems.matrix, contacts, span[0], span[1], work, places, desks.give_way
+            ):
                 nodes.figures[world, UNSOLVED] = TWO
 
 

@@ -11,8 +11,9 @@ import warp as wp
 
 from ..contact.distance import gather
 from ..contact.pairs import Contacts
+from ..options import MODULE_OPTIONS
 from ..roster import Roster
-from ..state import MODULE_OPTIONS, TINY, TWO, UNSOLVED, ZERO, Nodes, is_off, mat33, real, upload, vec3, zeroed
+from ..state import TINY, TWO, UNSOLVED, ZERO, Nodes, is_off, mat33, real, upload, vec3, zeroed
 from .blocks import Blocks
 from .substructures import Factor, Substructures, answer, pose
 

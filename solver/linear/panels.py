@@ -10,7 +10,7 @@ import warp as wp
 from ..crew import WAITING
 from ..state import real
 
-WIDEST = wp.constant(32)
+WIDEST = wp.constant(64)
 """Block columns in a supernode, so that its panel stays in the processor's cache."""
 
 

@@ -8,7 +8,8 @@ leaves of the gradient is solved for again, and if that is more than a small sha
 import warp as wp
 
 from ..contact.pairs import Contacts
-from ..state import MODULE_OPTIONS, TWO, UNSOLVED, ZERO, Nodes, real, vec3
+from ..options import MODULE_OPTIONS
+from ..state import TWO, UNSOLVED, ZERO, Nodes, real, vec3
 from .supernodal import Matrix
 
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 0})
@@ -58,7 +59,12 @@ def ban(records: wp.array[Record], world: int):
 
 @wp.kernel
 def find_remainder(
-    nodes: Nodes, records: wp.array[Record], matrix: Matrix, contacts: Contacts, move: wp.array[vec3], left: wp.array[vec3]
+    nodes: Nodes,
+    records: wp.array[Record],
+    matrix: Matrix,
+    contacts: Contacts,
+    move: wp.array[vec3],
+    left: wp.array[vec3],
 ):
     """The gradient that is left after a move, by the Hessian in double precision."""
     i = wp.tid()
@@ -79,7 +85,9 @@ def find_remainder(
 
 
 @wp.kernel
-def judge(nodes: Nodes, records: wp.array[Record], first_node: wp.array[int], move: wp.array[vec3], error: wp.array[vec3]):
+def judge(
+    nodes: Nodes, records: wp.array[Record], first_node: wp.array[int], move: wp.array[vec3], error: wp.array[vec3]
+):
     world = wp.tid()
     record = records[world]
     if record.on_trial == 0:

@@ -14,8 +14,9 @@ import warp as wp
 
 from ...model.errors import InputError
 from ..contact.pairs import Contacts
+from ..options import MODULE_OPTIONS
 from ..roster import Roster
-from ..state import MODULE_OPTIONS, ONE, ZERO, Nodes, identity, mat33, upload, vec3
+from ..state import ONE, ZERO, Nodes, identity, mat33, upload, vec3
 from .blocks import Blocks
 from .dissection import dissect
 

@@ -53,54 +53,83 @@ _LOAD = """
     };
 """
 
-_SUBTRACT = """
+_LANES = """
 #if defined(__AVX512F__)
     typedef number lanes __attribute__((vector_size(64), aligned(8)));
 #else
     typedef number lanes __attribute__((vector_size(32), aligned(8)));
 #endif
     constexpr int QUADS = sizeof(lanes) / sizeof(quad), TILE = 4 * QUADS;
+    // In each quad: two numbers of u and two of v, as a shuffle of a single quad would pick them.
+    auto mixed = [](lanes u, lanes v, int first, int second, int third, int fourth) __attribute__((always_inline)) {
+        const int picks[4] = {first, second, third, fourth};
+        lanes result;
+#pragma unroll
+        for (int n = 0; n < 4 * QUADS; ++n) result[n] = (picks[n % 4] < 4 ? u : v)[n - n % 4 + picks[n % 4] % 4];
+        return result;
+    };
+    auto transpose = [&](lanes (&m)[4]) __attribute__((always_inline)) {
+        const lanes a = mixed(m[0], m[1], 0, 4, 1, 5), b = mixed(m[2], m[3], 0, 4, 1, 5);
+        const lanes c = mixed(m[0], m[1], 2, 6, 3, 7), d = mixed(m[2], m[3], 2, 6, 3, 7);
+        m[0] = mixed(a, b, 0, 1, 4, 5), m[1] = mixed(a, b, 2, 3, 6, 7);
+        m[2] = mixed(c, d, 0, 1, 4, 5), m[3] = mixed(c, d, 2, 3, 6, 7);
+    };
+"""
+
+_SUBTRACT = """
     // From q: p's block rows from `top` down, times those from `top` to `end`, over some of p's columns.
     auto subtract = [&](const Panel& q, const Panel& p, int since, int until, int top, int end) __attribute__((noinline)) {
         const int depth = until - since, height = p.height, pitch = q.height, *const rows = p.rows, first = q.first;
         const quad* const source = p.values + since * height;
-        quad *const target = q.values, *const packed = (quad*)work.data, *const heads = packed + TILE * depth;
-        // What is read many times is first copied together, so that it fits the fastest cache.
-        const bool packs = end - top > 3 && depth > 18;
-        for (int k = 0; packs && k < depth; ++k)
-            for (int j = top; j < end; ++j) heads[(j - top) * depth + k] = source[k * height + j];
-        auto tile = [&](auto shape, int i, int count) __attribute__((always_inline)) {
-            constexpr int VECTORS = sizeof(*shape);
-            int places[VECTORS * QUADS];
-            for (int n = 0; n < VECTORS * QUADS; ++n) places[n] = n < count ? relative[rows[i + n]] : 0;
-            for (int k = 0; packs && k < depth; ++k) {
-                for (int v = 0; v < VECTORS; ++v)
-                    ((lanes*)packed)[k * VECTORS + v] = ((const lanes*)(source + k * height + i))[v];
-                for (int v = 0; v < VECTORS; v += 2) __builtin_prefetch(source + k * height + i + TILE + (v + 1) * QUADS, 0, 2);
+        quad *const target = q.values, *const heads = (quad*)work.data + 3 * QUADS * depth;
+        lanes* const packed = (lanes*)work.data;
+        // A tile of block rows, against each of the block rows at the top. Its width in vectors is the size of *shape.
+        auto tile = [&](auto shape, auto packing, int i) __attribute__((always_inline)) {
+            constexpr int VECTORS = sizeof(*shape), PACKS = sizeof(*packing) - 1, ROWS = VECTORS * QUADS;
+            const int count = height - i < ROWS ? height - i : ROWS;
+            int places[ROWS];
+            for (int n = 0; n < ROWS; ++n) places[n] = n < count ? relative[rows[i + n]] : 0;
+            for (int k = 0; PACKS && k < depth; ++k) {
+                const lanes* const from = (const lanes*)(source + k * height + i);
+                lanes m[4] = {from[0], from[1], from[2], from[3]};
+                transpose(m);
+                for (int v = 0; v < 3; ++v) packed[3 * k + v] = m[v];
+                __builtin_prefetch(from + 5, 0, 2), __builtin_prefetch(from + 7, 0, 2);
             }
-            const long step = packs ? VECTORS * QUADS : height, head_step = packs ? 1 : height;
             for (int j = top; j < end && j < i + count; ++j) {
-                const quad *column = packs ? packed : source + i, *head = packs ? heads + (j - top) * depth : source + j;
-                lanes sum[3][VECTORS] = {};
+                const quad* column = PACKS ? (const quad*)packed : source + i;
+                const quad* head = PACKS ? heads + (j - top) * depth : source + j;
+                lanes sum[3][4] = {};
 #pragma nounroll
-                for (int k = 0; k < depth; ++k, column += step, head += head_step)
-                    for (int v = 0; v < VECTORS; ++v)
+                for (int k = 0; k < depth; ++k, column += PACKS ? 3 * QUADS : height, head += PACKS ? 1 : height)
+                    for (int v = 0; v < VECTORS - PACKS; ++v)
                         for (int c = 0; c < 3; ++c) sum[c][v] += ((const lanes*)column)[v] * ((const number*)head)[c];
                 quad* const to = target + 3 * (rows[j] - first) * pitch;
 #pragma unroll
-                for (int n = 0; n < VECTORS * QUADS; ++n)
-                    for (int c = 0; c < 3 && (n <= (VECTORS - 1) * QUADS || n < count); ++c) {
-                        const lanes& s = sum[c][n / QUADS];
+                for (int c = 0; c < 3; ++c) {
+                    if (PACKS) transpose(sum[c]);
+#pragma unroll
+                    for (int n = 0; n < ROWS; ++n) {
+                        const lanes s = sum[c][n / QUADS];
                         const int at = 4 * (n % QUADS);
-                        to[c * pitch + places[n]] -= quad{s[at], s[at + 1], s[at + 2], s[at + 3]};
+                        if (n <= ROWS - QUADS || n < count)
+                            to[c * pitch + places[n]] -= quad{s[at], s[at + 1], s[at + 2], s[at + 3]};
                     }
+                }
             }
         };
+        char (*one)[1] = 0, (*two)[2] = 0, (*three)[3] = 0, (*four)[4] = 0;
         int i = top;
-        for (; height - i > 3 * QUADS; i += TILE) tile((char (*)[4])0, i, height - i < TILE ? height - i : TILE);
-        if (height - i > 2 * QUADS) tile((char (*)[3])0, i, height - i);
-        else if (height - i > QUADS) tile((char (*)[2])0, i, height - i);
-        else if (height - i > 0) tile((char (*)[1])0, i, height - i);
+        if (end - top > 2 && depth > 12) {
+            // What is read many times is first copied together, without its zeros.
+            for (int k = 0; k < depth; ++k)
+                for (int j = top; j < end; ++j) heads[(j - top) * depth + k] = source[k * height + j];
+            for (; height - i > 3 * QUADS; i += TILE) tile(four, two, i);
+        }
+        for (; height - i > 3 * QUADS; i += TILE) tile(four, one, i);
+        if (height - i > 2 * QUADS) tile(three, one, i);
+        else if (height - i > QUADS) tile(two, one, i);
+        else if (height - i > 0) tile(one, one, i);
     };
 """
 
@@ -142,7 +171,7 @@ _FACTORISE = """
 """
 
 
-@wp.func_native(in_both_precisions("int* const relative = places.data;" + _LOAD + _SUBTRACT + _FACTORISE))
+@wp.func_native(in_both_precisions("int* const relative = places.data;" + _LOAD + _LANES + _SUBTRACT + _FACTORISE))
 def factorise(
     f: Factor,
     matrix: Matrix,

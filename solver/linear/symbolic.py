@@ -3,7 +3,8 @@
 import warp as wp
 
 from ..contact.pairs import Contacts, entries
-from ..state import MODULE_OPTIONS, ZERO, Nodes, real
+from ..options import MODULE_OPTIONS
+from ..state import ZERO, Nodes, real
 from .ordering import SCRATCH_ROWS, find_order
 from .panels import WIDEST, Factor
 from .schedule import cost_of, plan
@@ -15,7 +16,7 @@ STALE, OUTGROWN, IN_USE = range(3)
 """A structure is stale when other nodes are held, and outgrown when a contact does not fit."""
 ALL_SCRATCH_ROWS = SCRATCH_ROWS + 3
 MOST_QUADS = wp.constant(2**29 - 64)
-_WORN = wp.constant(real(1.1))
+_WORN = wp.constant(real(1.25))
 """An order is kept for new contacts, until they make a factorisation this many times as dear."""
 
 
@@ -251,7 +252,9 @@ def _measure(systems: Systems, world: int, tree: _Tree):
         factor.first_quad[s + 1] = wp.min(factor.first_quad[s] + 3 * width * height, MOST_QUADS)
         structure.cost += cost_of(factor, s)
     structure.first_update = structure.first_row + factor.first_row[structure.supernodes]
-    structure.quads = factor.first_quad[structure.supernodes] + factor.first_row[structure.supernodes] + structure.columns
+    structure.quads = (
+        factor.first_quad[structure.supernodes] + factor.first_row[structure.supernodes] + structure.columns
+    )
     systems.structures[world] = structure
     return structure
 

@@ -16,8 +16,9 @@ from ...model.arrays import Bools, Floats, Ints
 from ...model.cloth import Cloth
 from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks, add_pair
+from ..options import MODULE_OPTIONS
 from ..slabs import Slabs
-from ..state import HALF, MODULE_OPTIONS, ONE, Nodes, add_energy, is_off, item, mat33, real, step_of, upload, vec3
+from ..state import HALF, ONE, Nodes, add_energy, is_off, item, mat33, real, step_of, upload, vec3
 from .base import ElementTerm
 from .hinges import Hinges, HingeTable, angle_gradient, bend_of
 from .membrane import shape_slopes

@@ -10,11 +10,11 @@ from ...model.scene import DRAG_COEFFICIENT
 from ...model.volume import Volume
 from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks
+from ..options import MODULE_OPTIONS
 from ..roster import Roster
 from ..slabs import Slabs
 from ..state import (
     HALF,
-    MODULE_OPTIONS,
     ONE,
     TINY,
     TWO,

@@ -8,8 +8,9 @@ import warp as wp
 
 from ...model.arrays import Bools, Floats, Ints
 from ..launching import Rounds, launch
+from ..options import MODULE_OPTIONS
 from ..slabs import Slabs
-from ..state import HALF, MODULE_OPTIONS, TINY, ZERO, Nodes, is_off, item, real, step_of, upload, vec3, write
+from ..state import HALF, TINY, ZERO, Nodes, is_off, item, real, step_of, upload, vec3, write
 
 wp.set_module_options(MODULE_OPTIONS)
 
@@ -34,7 +35,10 @@ def _angle(x: wp.array[vec3], four: wp.vec4i, near: real):
     edge = x[four[2]] - tail
     flap = x[four[3]] - tail
     normal = wp.cross(edge, x[four[0]] - tail)
-    angle = wp.atan2(wp.dot(normal, flap) * wp.length(edge), wp.dot(normal, wp.cross(flap, edge)))
+    cosine = wp.dot(normal, wp.cross(flap, edge))
+    # This takes half the time of atan2.
+    angle = wp.atan(wp.dot(normal, flap) * wp.length(edge) / (wp.abs(cosine) + TINY))
+    angle = wp.where(cosine < ZERO, HALF * _TURN - angle, angle)
     return angle + _TURN * wp.floor((near - angle) * (real(1.0) / _TURN) + HALF)
 
 

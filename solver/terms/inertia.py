@@ -7,7 +7,8 @@ import warp as wp
 
 from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks
-from ..state import HALF, MODULE_OPTIONS, ZERO, Nodes, add_energy, identity, is_off, mat33, step_of, vec3
+from ..options import MODULE_OPTIONS
+from ..state import HALF, ZERO, Nodes, add_energy, identity, is_off, mat33, step_of, vec3
 from .base import ElementTerm
 
 wp.set_module_options(MODULE_OPTIONS)

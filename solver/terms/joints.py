@@ -9,10 +9,10 @@ from scipy.spatial.transform import Rotation
 from ...model.arrays import Floats, Ints
 from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks
+from ..options import MODULE_OPTIONS
 from ..roster import Roster
 from ..state import (
     HALF,
-    MODULE_OPTIONS,
     ONE,
     TINY,
     TWO,

@@ -11,10 +11,10 @@ from ...model.arrays import Floats, Ints
 from ...model.cloth import Cloth
 from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks, add_pair
+from ..options import MODULE_OPTIONS
 from ..slabs import Slabs
 from ..state import (
     HALF,
-    MODULE_OPTIONS,
     ONE,
     TINY,
     ZERO,

@@ -11,10 +11,10 @@ import warp as wp
 
 from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks
+from ..options import MODULE_OPTIONS
 from ..roster import Roster
 from ..state import (
     HALF,
-    MODULE_OPTIONS,
     ONE,
     TINY,
     TWO,

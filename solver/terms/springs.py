@@ -7,8 +7,9 @@ import warp as wp
 from ...model.arrays import Ints
 from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks
+from ..options import MODULE_OPTIONS
 from ..roster import Roster
-from ..state import HALF, MODULE_OPTIONS, Nodes, add_energy, identity, is_off, mat33, real, step_of, upload, vec2, vec3
+from ..state import HALF, Nodes, add_energy, identity, is_off, mat33, real, step_of, upload, vec2, vec3
 from .base import ElementTerm
 
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 3})

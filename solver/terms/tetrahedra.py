@@ -16,10 +16,10 @@ from ...model.arrays import Ints
 from ...model.volume import Volume
 from ..colouring import Colouring, Palette, item_of
 from ..linear.blocks import Blocks
+from ..options import MODULE_OPTIONS
 from ..slabs import Slabs
 from ..state import (
     HALF,
-    MODULE_OPTIONS,
     ONE,
     TWO,
     ZERO,
