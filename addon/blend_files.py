@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ..model import limits
 from ..model.errors import InputError
+from ..model.silence import silence
 from ..workers.machine import blender_remedy, choose_usd
 from ..workers.process import Report, Worker, WorkerError
-from .silence import silence
 
 
 def to_usd(blend: Path, usd: Path) -> tuple[str, ...]:

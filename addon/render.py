@@ -11,10 +11,10 @@ from mathutils import Matrix, Vector
 from ..formats.gif import Pixels, encode_gif
 from ..formats.usd_looks import Look, Looks
 from ..model.arrays import Floats
+from ..model.silence import silence
 from ..workers.process import Report
 from . import looks, meshes, shading
 from .shots import Actor, Shot
-from .silence import silence
 
 _COLOURS = {
     "cloth": (0.16, 0.32, 0.62),

@@ -15,6 +15,7 @@ from types import FrameType
 from typing import Any, Self
 
 from ..lab.trial import FRAMES
+from ..model import capacity
 from ..model.errors import InputError
 from ..workers import resources
 from ..workers.cluster import DaskPool
@@ -210,6 +211,8 @@ class Crew:
             self._notice.close()
 
     def _submit(self, pool: Pool, errand: Errand) -> None:
+        waiting = len(self._chores) + len(self._simulations) if self._feed is None else pool.size
+        errand.threads = max(capacity.cores() // min(1 + len(self._running) + waiting, max(pool.size, 1)), 1)
         pool.submit(errand)
         self._running[errand], errand.began = errand, time.monotonic()
 
@@ -224,14 +227,14 @@ class Crew:
         if workers:
             size, on_gpus = self._room(blender)
             size = min(size, self._jobs or size) if self._cluster else self._jobs or size
-            spare = None if self._jobs else resources.free_memory() - size * _WORKER_BYTES * (1 + blender)
+            spare = None if self._jobs else capacity.free_memory() - size * _WORKER_BYTES * (1 + blender)
             self._local = ProcessPool(size, self._wake, blender=blender, gpus=on_gpus, memory=spare)
 
     def _room(self, blender: bool) -> tuple[int, bool]:
         """How many workers this machine has room for, and whether each has a GPU."""
-        settings, free, each = self._settings, resources.free_memory(), _WORKER_BYTES * (1 + blender)
+        settings, free, each = self._settings, capacity.free_memory(), _WORKER_BYTES * (1 + blender)
         on_gpus = settings.on_warp and settings.device != "cpu" and not self._cluster and bool(resources.gpus())
-        return max(1, min(len(resources.gpus()) if on_gpus else resources.cores(), free // (2 * each))), on_gpus
+        return max(1, min(len(resources.gpus()) if on_gpus else capacity.cores(), free // (2 * each))), on_gpus
 
     def _step(self, draw: Callable[[], None]) -> None:
         self._wake.clear()

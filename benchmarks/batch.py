@@ -5,6 +5,7 @@ Each run is a real `drapelab test` of small napkins. Memory is the peak of all i
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -18,7 +19,9 @@ import psutil
 def drapelab(*args: object) -> tuple[float, float]:
     """Seconds, and the most memory that it held [MiB]."""
     started, peak = time.perf_counter(), 0
-    run = psutil.Popen([sys.executable, "-m", "drapelab", *map(str, args)], stdout=subprocess.DEVNULL)
+    # One job would otherwise take both cores too.
+    environment = os.environ | {"DRAPELAB_THREADS": "1"}
+    run = psutil.Popen([sys.executable, "-m", "drapelab", *map(str, args)], stdout=subprocess.DEVNULL, env=environment)
     while run.poll() is None:
         with suppress(psutil.Error):
             peak = max(peak, sum(each.memory_info().rss for each in (run, *run.children(recursive=True))))

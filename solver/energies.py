@@ -17,7 +17,7 @@ from .terms.bending import Bending, PatchTable
 from .terms.drag import Drag
 from .terms.inertia import Inertia
 from .terms.joints import Joints, JointTable
-from .terms.membrane import Membrane
+from .terms.membrane import Membrane, shape_slopes
 from .terms.segments import Segments
 from .terms.springs import Springs
 from .terms.tetrahedra import Tetrahedra
@@ -34,7 +34,8 @@ class Energies:
         if cloths:
             triangles = np.concatenate([a.triangles + start for a, start in placed if isinstance(a, Cloth)])
             worlds = roster.world[[start for asset, start in placed if isinstance(asset, Cloth)]]
-            patches = PatchTable(cloths, triangles, nodes.mass.numpy(), levers[worlds])
+            slopes = list(map(shape_slopes, cloths))
+            patches = PatchTable(cloths, slopes, triangles, nodes.mass.numpy(), levers[worlds])
             stencils += [triangles, patches.coupled]
             divided.append(patches.stencil)
         if volumes:
@@ -50,7 +51,10 @@ class Energies:
 
         self.terms: list[Term] = [Inertia(nodes, *shared)]
         if cloths:
-            self.terms += [Membrane(nodes, cloths, triangles, *shared, slabs), Bending(nodes, patches, *shared, slabs)]
+            self.terms += [
+                Membrane(nodes, cloths, np.concatenate(slopes), triangles, *shared, slabs),
+                Bending(nodes, patches, *shared, slabs),
+            ]
         if volumes:
             self.terms.append(Tetrahedra(nodes, volumes, corners, *shared, slabs))
         if len(roster.segments):

@@ -1,13 +1,13 @@
 """The Warp solver as an engine."""
 
 import functools
-import os
 from collections.abc import Sequence
 
 import warp as wp
 
 from ..model.errors import InputError, nearest_hint
 from ..model.scene import Scene
+from ..model.silence import silence
 from .ensemble import Ensemble
 from .quality import QUALITIES
 from .world import World
@@ -17,18 +17,8 @@ from .world import World
 def _start_warp() -> None:
     """Start Warp without its banner, or the warning that its native code prints where there is no NVIDIA driver."""
     wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)
-    try:
-        stderr = os.dup(2)
-    except OSError:  # a windowed program may have none
+    with silence((2,)):
         wp.init()
-        return
-    with open(os.devnull, "wb") as sink:
-        os.dup2(sink.fileno(), 2)
-        try:
-            wp.init()
-        finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
 
 
 def _gpu_is_usable() -> bool:

@@ -11,7 +11,6 @@ import warp as wp
 from ..model.scene import Scene
 from . import control
 from .control import Control
-from .crew import thread_count
 from .energies import Energies
 from .frame import Frame, LinearSolver
 from .kernels import load_kernels
@@ -22,6 +21,7 @@ from .linear.iterative import IterativeSolver
 from .quality import Quality
 from .roster import Roster
 from .state import FIGURES, MOST_PARTS, PADDING, Nodes, zeroed
+from .team import thread_count
 
 _STILL = 0.05
 """In clearances."""
@@ -36,7 +36,7 @@ class Ensemble:
         # BDF2's lever is two thirds of its step. A step towards rest has so little inertia that none is counted on.
         levers = np.array([math.inf if scene.settle else 2 / 3 * quality.pace(scene).step for scene in scenes])
         self._threads = None if iterative else thread_count()
-        """The size of the crew, or None where a frame is Warp's graph."""
+        """The size of the team, or None where a frame is Warp's graph."""
         self.energies = Energies(self.nodes, self.roster, levers, self._threads)
         self.linear: LinearSolver = (
             IterativeSolver(self.nodes, self.roster, self.energies.blocks)
@@ -52,9 +52,11 @@ class Ensemble:
         self._graph: Any = None
 
     def send(self) -> None:
-        if self._graph is None and self._threads is not None:
-            self._graph = record(self.frame.run, self._threads)
-        elif self._graph is None:
+        if self._threads is not None:
+            self._graph = self._graph or record(self.frame.run, self._threads)
+            self._controls.numpy()[...] = self.controls
+            return
+        if self._graph is None:
             with wp.ScopedCapture(device=self._device, force_module_load=False) as capture:
                 self.frame.run()
             self._graph = capture.graph
@@ -81,7 +83,7 @@ class Ensemble:
 
 
 def advance(ensembles: Sequence[Ensemble]) -> None:
-    """End the frame that some of their worlds have begun. One ensemble gets a crew, and several get a thread each."""
+    """End the frame that some of their worlds have begun. One ensemble gets a team, and several get a thread each."""
     # Warp records one CPU graph at a time, from any thread, so threads do nothing but replay.
     while ensembles:
         for ensemble in ensembles:

@@ -7,7 +7,7 @@ from typing import Any
 import warp as wp
 
 from ..model.scene import Scene
-from .crew import thread_count
+from .team import usable_cores
 
 _ALWAYS = (
     "contact.broad",
@@ -30,7 +30,7 @@ def load_kernels(scenes: Sequence[Scene], device: Any, *, iterative: bool) -> No
     """Any other is loaded when it is first launched."""
     kinds = sorted({asset.kind for scene in scenes for asset in scene.assets})
     names = [name for kind in kinds for name in _OF_KIND[kind]]
-    names += ["linear.iterative"] if iterative else ["linear.direct", "linear.symbolic", "linear.precision", "crew"]
+    names += ["linear.iterative"] if iterative else ["linear.direct", "linear.symbolic", "linear.precision", "team"]
     names += ["terms.drag"] * any(scene.air_density > 0 for scene in scenes)
     _load((*names, *_ALWAYS), device)
 
@@ -38,4 +38,4 @@ def load_kernels(scenes: Sequence[Scene], device: Any, *, iterative: bool) -> No
 @functools.cache
 def _load(names: tuple[str, ...], device: Any) -> None:
     modules = [wp.get_module(f"{__package__}.{name}") for name in names]
-    wp.force_load(device, modules, max_workers=thread_count())
+    wp.force_load(device, modules, max_workers=usable_cores())

@@ -1,4 +1,4 @@
-"""A frame's launches, recorded as instructions for a crew of CPU threads. On a GPU, Warp's graph does this job."""
+"""A frame's launches, recorded as instructions for a team of CPU threads. On a GPU, Warp's graph does this job."""
 
 import ctypes
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ import numpy as np
 import warp as wp
 
 from ..model.arrays import Ints
-from . import crew
+from . import team
 
 _ALIGNMENT = 8
 
@@ -22,41 +22,41 @@ class Program:
         self._seats: list[Callable[[], None]] = []
 
     def add_launch(self, kernel: Any, dim: Any, arguments: Sequence[Any], rounds: Sequence[Ints] | None) -> None:
-        if not np.prod(dim):
+        if dim == 0:
             return
         call = _Call(kernel, dim, arguments)
         self._kept.append(call)
         if rounds is None or (len(rounds) == 1 and len(rounds[0]) == 1 and not rounds[0][0, 0]):
-            self._add(crew.CALL, call.entry, ctypes.addressof(call.arguments), ctypes.addressof(call.bounds))
+            self._add(team.CALL, call.entry, ctypes.addressof(call.arguments), ctypes.addressof(call.bounds))
             return
-        assert len(call.arguments) <= crew.MOST_ARGUMENT_BYTES
+        assert len(call.arguments) <= team.MOST_ARGUMENT_BYTES
         for parts in rounds:
             self._kept.append(table := np.append(len(parts), parts).astype(np.int32))
-            self._add(crew.SHARE, call.entry, ctypes.addressof(call.arguments), len(call.arguments), table.ctypes.data)
+            self._add(team.SHARE, call.entry, ctypes.addressof(call.arguments), len(call.arguments), table.ctypes.data)
 
     def add_branch(self, flag: Any, work: Callable[[], None], *, loop: bool) -> None:
         self._kept.append(flag)
         start = len(self._rows)
-        self._add(crew.JUMP_IF_ZERO, 0, flag.ptr)
+        self._add(team.JUMP_IF_ZERO, 0, flag.ptr)
         work()
         if loop:
-            self._add(crew.JUMP, start)
+            self._add(team.JUMP, start)
         self._rows[start][1] = len(self._rows)
 
     def _add(self, *row: int) -> None:
-        self._rows.append([*row, *[0] * (crew.COLUMNS - len(row))])
+        self._rows.append([*row, *[0] * (team.COLUMNS - len(row))])
 
     def finish(self) -> None:
-        seats = self._threads if any(row[0] == crew.SHARE for row in self._rows) else 1
-        self._add(crew.END)
-        self._board = np.zeros(crew.BOARD_LENGTH, np.int64)
+        seats = self._threads if any(row[0] == team.SHARE for row in self._rows) else 1
+        self._add(team.END)
+        self._board = np.zeros(team.BOARD_LENGTH, np.int64)
         shared = [wp.array(a, dtype=wp.int64, device="cpu", copy=False) for a in (np.array(self._rows), self._board)]
-        self._seats = [_Call(crew.work, 1, [*shared, seat, seats, crew.give_way()]) for seat in range(seats)]
+        self._seats = [_Call(team.work, 1, [*shared, seat, seats, team.give_way()]) for seat in range(seats)]
 
     def run(self, *, alone: bool = False) -> None:
-        self._board[crew.OPEN] = 1
+        self._board[team.OPEN] = 1
         for seat in range(1, 1 if alone else len(self._seats)):
-            crew.helpers(len(self._seats) - 1).submit(self._help, seat)
+            team.helpers(len(self._seats) - 1).submit(self._help, seat)
         self._seats[0]()
 
     def _help(self, seat: int) -> None:

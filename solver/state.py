@@ -69,7 +69,7 @@ class Step:
 class Nodes:
     """A node is a block of three unknowns: a point, or the turn of a cable's segment. Colliders' are always held."""
 
-    part: int  # of a launch that threads share. The crew writes these two, so they come first
+    part: int  # of a launch that threads share. The team writes these two, so they come first
     first_item: int  # of that part
     world: wp.array[int]
     mass: wp.array[real]

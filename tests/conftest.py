@@ -11,6 +11,9 @@ from drapelab.workers.machine import choose_usd
 
 # A test run is an entry point, and some of its tests load Blender where there is one.
 choose_usd(blender=True)
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # The tests fill the cores between them.
+    os.environ.setdefault("DRAPELAB_THREADS", "1")
 
 
 @pytest.fixture(scope="session")

@@ -14,9 +14,11 @@ from drapelab.model.materials import CableMaterial, Fabric, VolumeMaterial
 from drapelab.model.scene import Attachment, Scene, Sites
 from drapelab.model.volume import Volume
 from drapelab.solver.engine import VbdEngine
+from drapelab.solver.launching import record
+from drapelab.solver.linear import precision
 from drapelab.solver.linear.direct import DirectSolver
 from drapelab.solver.linear.iterative import IterativeSolver
-from drapelab.solver.state import CRAMPED, ENERGY, UNSOLVED
+from drapelab.solver.state import CRAMPED, UNSOLVED
 
 WOVEN = Fabric(
     areal_density=0.2, tensile_stiffness=900, bending_rigidity=2e-5, thickness=0.004, grain_angle=25,
@@ -45,8 +47,9 @@ class Probe:
 
     def energy_of(self, add):
         self.nodes.figures.zero_()
+        self.nodes.energy.zero_()
         add()
-        return self.nodes.figures.numpy()[0, ENERGY]
+        return self.nodes.energy.numpy().sum()
 
 
 def busy_world(noise=4e-4, vertices=50):
@@ -245,7 +248,7 @@ def test_global_correction_solves_the_system_with_its_contacts(form, error):
     matrix = dense(world, with_contacts=True)[np.ix_(unknown, unknown)]
     expected = np.linalg.solve(matrix, -world.nodes.gradient.numpy().ravel()[unknown])
     if form == "direct":
-        solver = DirectSolver(world.nodes, world.ensemble.roster, world.blocks)
+        solver = DirectSolver(world.nodes, world.ensemble.roster, world.blocks, threads=2)
     else:
         solver = IterativeSolver(world.nodes, world.ensemble.roster, world.blocks)
     found = wp.zeros_like(world.nodes.x)
@@ -257,10 +260,45 @@ def test_global_correction_solves_the_system_with_its_contacts(form, error):
     assert not found.numpy()[~free].any()
 
 
+def test_a_team_detects_and_assembles_what_warp_s_own_launches_do(monkeypatch):
+    found = []
+    for threads in (1, 3):
+        monkeypatch.setenv("DRAPELAB_THREADS", str(threads))
+        world, _, _ = busy_world(vertices=400)
+        world.contact.search_anew(0)
+
+        def work(world=world):
+            world.contact.detect()
+            world.frame.assemble()
+
+        energy = world.energy_of(work if threads == 1 else record(work, threads).run)
+        fours = world.contact.contacts.nodes.numpy()[: world.contact_count]
+        found.append((np.array(energy), world.nodes.gradient.numpy(), world.blocks.values.numpy(), fours))
+    assert np.count_nonzero(world.nodes.energy.numpy()) > 8
+    for alone, shared in zip(*found, strict=True):
+        assert np.abs(alone - shared).max() < 1e-12 * np.abs(alone).max()
+
+
+@pytest.mark.parametrize(("worthwhile", "error"), [(np.inf, 1e-9), (0.0, 1e-3)])
+def test_threads_solve_a_larger_system_in_either_precision(worthwhile, error, monkeypatch):
+    monkeypatch.setattr(precision, "WORTHWHILE", worthwhile)
+    world, _, free = busy_world(vertices=300)
+    world.frame.assemble()
+    unknown, contacts = np.repeat(free, 3), world.contact.contacts
+    matrix = dense(world, with_contacts=True)[np.ix_(unknown, unknown)]
+    expected = np.linalg.solve(matrix, -world.nodes.gradient.numpy().ravel()[unknown])
+    solver, found = DirectSolver(world.nodes, world.ensemble.roster, world.blocks, 3), wp.zeros_like(world.nodes.x)
+    solver.serve(0, contacts)
+    record(lambda: (solver.prepare(contacts), solver.solve(contacts, found)), 3).run()
+    assert solver._structures["tasks"][0] > 10
+    assert solver._structures["single"][0] == (worthwhile == 0)
+    assert np.linalg.norm(found.numpy()[free].ravel() - expected) < error * np.linalg.norm(expected)
+
+
 def test_the_factor_is_as_sparse_as_superlu_makes_it():
     world, _, free = busy_world(vertices=400)
     world.frame.assemble()
-    solver = DirectSolver(world.nodes, world.ensemble.roster, world.blocks)
+    solver = DirectSolver(world.nodes, world.ensemble.roster, world.blocks, threads=2)
     solver.prepare(world.contact.contacts)
     solver.serve(0, world.contact.contacts)
     coupled = np.eye(len(free))

@@ -1,4 +1,4 @@
-"""The frame as one graph, many worlds in one launch, threads, and sleep."""
+"""The frame as one graph, many worlds in one launch, and sleep."""
 
 import dataclasses
 
@@ -8,9 +8,8 @@ import warp as wp
 from drapelab import presets
 from drapelab.lab import rigs
 from drapelab.model.colliders import translation
-from drapelab.model.engine import simulate
 from drapelab.solver.engine import VbdEngine
-from drapelab.solver.linear import direct, teamwork
+from drapelab.solver.linear import direct
 from drapelab.solver.world import step_together
 
 
@@ -71,23 +70,10 @@ def test_a_frame_of_the_gpu_algorithm_is_one_launch_with_no_host_round_trip(coun
     assert worlds[0].diagnostics().iterations > before + 1
 
 
-def test_threads_factorise_to_the_very_same_result(monkeypatch):
-    ends, rounds = [], []
-    factorise = teamwork.Team.factorise
-    monkeypatch.setattr(teamwork.Team, "factorise", lambda team: rounds.append(team) or factorise(team))
-    monkeypatch.setattr(teamwork, "_WORTHWHILE", 0)
-    for threads in (1, 2, 3):
-        monkeypatch.setenv("DRAPELAB_THREADS", str(threads))
-        rounds.clear()
-        ends.append(simulate(VbdEngine("cpu"), disc(vertices=600), 3).positions[0])
-        assert bool(rounds) == (threads > 1)
-    assert np.array_equal(ends[0], ends[1])
-    assert np.array_equal(ends[0], ends[2])
-
-
 def test_a_factor_that_outgrows_its_memory_gets_more_and_gives_the_same_result(monkeypatch):
     roomy = played([VbdEngine("cpu").build(layers())])
     monkeypatch.setattr(direct, "_INDICES_PER_BLOCK", 1)
+    monkeypatch.setattr(direct, "_QUADS_PER_BLOCK", 1)
     assert np.array_equal(played([VbdEngine("cpu").build(layers())]), roomy)
 
 

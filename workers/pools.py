@@ -1,5 +1,6 @@
 """Places that run calls: this process, or warm worker processes. `cluster.py` adds Dask's workers."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from typing import Any, Protocol
 
 from . import resources
 from .locks import FileLock
-from .process import Worker
+from .process import Report, Worker
 
 _START_SECONDS = 1800
 """Added to a call's timeout until its first report, since a new worker may have kernels to compile."""
@@ -25,6 +26,8 @@ class Call:
     """[s], counted from its first report."""
     memory: int = 0
     """About how much it takes [bytes]."""
+    threads: int = 1
+    """Its share of the cores, if a worker runs it and the user has set no number."""
     on_progress: Callable[[Any], None] = lambda _: None
     result: Any = field(default=None, init=False)
     error: Exception | None = field(default=None, init=False)
@@ -82,6 +85,11 @@ class InlinePool:
 
     def close(self) -> None:
         self._call = None
+
+
+def _with_threads(report: Report, threads: str, function: Callable[..., Any], *args: Any) -> Any:
+    os.environ[resources.THREADS] = threads
+    return function(report, *args)
 
 
 class _Seat:
@@ -151,7 +159,8 @@ class ProcessPool:
                 seat.worker = Worker(blender=self._blender, environment=seat.environment, wake=self._wake)
             except OSError as error:
                 raise PoolError(f"a worker cannot be started ({error}); free some room, or lower --jobs") from error
-        seat.worker.submit(call.function, *call.args)
+        threads = os.environ.get(resources.THREADS) or str(call.threads)
+        seat.worker.submit(_with_threads, threads, call.function, *call.args)
         seat.call, seat.since, seat.reported = call, time.monotonic(), False
 
     def collect(self) -> list[Call]:

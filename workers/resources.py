@@ -1,13 +1,10 @@
-"""How much work this machine can take at once, and what its processes have to share."""
+"""What this machine's processes have to share: its GPUs, its cores and the compiled kernels."""
 
-import ctypes
 import hashlib
 import importlib
 import itertools
 import os
-import re
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,35 +12,16 @@ from functools import cache
 from pathlib import Path
 
 from .locks import FileLock
-from .machine import cpu_count
 
 ONE_THREAD = dict.fromkeys(
     ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
 """Workers fill the cores between them, and the rounding of a threaded sum would depend on the machine."""
 
-_CGROUPS = Path("/sys/fs/cgroup")
+THREADS = "DRAPELAB_THREADS"
+"""The variable that limits the threads of one simulation."""
+
 _COMPILE_SECONDS = 900
-
-
-def cores() -> int:
-    """Those that this process may use, within its container's quota."""
-    quotas = [*_cgroup_numbers("cpu.max"), _numbers(*(_CGROUPS / f"cpu/cpu.cfs_{n}_us" for n in ("quota", "period")))]
-    return min([cpu_count(), *(max(1, round(each[0] / each[1])) for each in quotas if len(each) == 2 and each[0] > 0)])
-
-
-def free_memory() -> int:
-    """[bytes], within the limit of this process's container or Slurm job."""
-    if sys.platform == "win32":
-        status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX, whose third word is ullAvailPhys
-        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
-        return int(status[2])
-    free = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
-    with suppress(OSError):
-        if found := re.search(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text()):
-            free = int(found[1]) * 1024
-    limits = [*_cgroup_numbers("memory.max"), _numbers(_CGROUPS / "memory/memory.limit_in_bytes")]
-    return min([free, *(limit[0] for limit in limits if limit)])
 
 
 @cache
@@ -89,21 +67,3 @@ def compiling() -> Iterator[None]:
                 lock.acquire(_COMPILE_SECONDS)
                 lock.release()
         yield
-
-
-def _cgroup_numbers(name: str) -> list[list[int]]:
-    """From this process's control group and those above it."""
-    try:
-        found = re.search(r"^0::/(.*)$", Path("/proc/self/cgroup").read_text(), re.MULTILINE)
-    except OSError:
-        return []
-    group = Path(found[1] if found else "")
-    return [_numbers(_CGROUPS / folder / name) for folder in (group, *group.parents)]
-
-
-def _numbers(*files: Path) -> list[int]:
-    """Empty where a file is missing or says `max`."""
-    try:
-        return [int(word) for file in files for word in file.read_text().split()]
-    except (OSError, ValueError):
-        return []

@@ -10,11 +10,11 @@ import warp as wp
 
 from ...model.errors import InputError
 from ..contact.pairs import Contacts
-from ..crew import give_way
 from ..launching import evenly, launch, when
 from ..options import MODULE_OPTIONS
 from ..roster import Roster
 from ..state import ONE, PADDING, TWO, UNSOLVED, ZERO, Nodes, item, real, upload, vec3
+from ..team import give_way
 from . import precision, supernodal, symbolic
 from .blocks import Blocks
 from .schedule import claim
@@ -23,7 +23,8 @@ from .symbolic import IN_USE, STALE, Store, Structure, Systems, factor_of, is_du
 wp.set_module_options(MODULE_OPTIONS)
 
 _INDICES_PER_BLOCK = 16
-"""At first. A plain mesh needs under half of that."""
+_QUADS_PER_BLOCK = 24
+"""At first, which does for a plain mesh of a few thousand vertices."""
 _OVERRUN = wp.constant(4)
 """Quads that the vector loops may read past the end."""
 
@@ -131,12 +132,15 @@ class DirectSolver:
     def __init__(self, nodes: Any, roster: Roster, blocks: Blocks, threads: int) -> None:
         self._nodes, self._worlds, self._threads = nodes, len(roster.layouts), threads
         first_pair = np.searchsorted(blocks.pairs[:, 0], roster.first_node)
-        self._indices_next = _INDICES_PER_BLOCK * (np.diff(roster.first_node) + np.diff(first_pair))
+        sizes = np.diff(roster.first_node) + np.diff(first_pair)
         most = int(np.diff(roster.first_node).max())
         systems = self._systems = Systems()
         systems.threads = threads
         systems.structures = wp.zeros(self._worlds, dtype=Structure, device="cpu")
-        systems.stores = wp.zeros(self._worlds, dtype=Store, device="cpu")
+        self._stores = [Store() for _ in sizes]
+        for store, size in zip(self._stores, map(int, sizes), strict=True):
+            store.indices, store.values = _empty(_INDICES_PER_BLOCK * size, int), _values(_QUADS_PER_BLOCK * size)
+        systems.stores = wp.array(self._stores, dtype=Store, device="cpu")
         systems.first_node = upload(roster.first_node, int, "cpu")
         systems.matrix = _matrix_of(blocks)
         systems.order, systems.supernode = (_empty(blocks.count, int) for _ in range(2))
@@ -150,7 +154,6 @@ class DirectSolver:
         desks.records = wp.zeros(self._worlds, dtype=precision.Record, device="cpu")
         desks.any_single = _empty(1, int)
         self._structures = systems.structures.numpy()
-        self._stores: dict[int, Any] = {}
 
     def prepare(self, contacts: Any, only: int = -1) -> None:
         self._each_world(symbolic.analyse, contacts, only)
@@ -186,19 +189,16 @@ class DirectSolver:
     def serve(self, world: int, contacts: Any) -> None:
         structure = self._structures[world]
         while structure["state"] != IN_USE:
-            self._provide(world, "indices", _empty(int(self._indices_next[world]), int))
-            self._indices_next[world] *= 2
+            self._provide(world, "indices", _empty(2 * len(self._stores[world].indices), int))
             self._each_world(symbolic.analyse, contacts, world)
         if (quads := int(structure["quads"])) >= symbolic.MOST_QUADS:
             raise InputError("its system of equations would take over 16 GB; use a coarser mesh, or a GPU")
-        # Memory that is never written costs nothing, and numpy asks for large pages.
-        values = np.empty(4 * (min(2 * quads, symbolic.MOST_QUADS) + _OVERRUN) + 8)
-        values = values[-values.ctypes.data % 64 // 8 :]
-        self._provide(world, "values", wp.array(values, dtype=real, device="cpu", copy=False))
+        if quads + _OVERRUN > len(self._stores[world].values) // 4:
+            self._provide(world, "values", _values(2 * quads))
         self.prepare(contacts, world)
 
     def _provide(self, world: int, name: str, array: Any) -> None:
-        store = self._stores.setdefault(world, Store())
+        store = self._stores[world]
         setattr(store, name, array)
         wp.copy(self._systems.stores, wp.array([store], dtype=Store, device="cpu"), dest_offset=world)
 
@@ -215,6 +215,12 @@ def _matrix_of(blocks: Blocks) -> Any:
     matrix.first_link = upload(np.searchsorted(ends[order, 0], np.arange(blocks.count + 1)), int, "cpu")
     matrix.links = upload(np.column_stack([ends[order, 1], blocks.count + order % len(blocks.pairs)]), wp.vec2i, "cpu")
     return matrix
+
+
+def _values(quads: int) -> Any:
+    """Memory that is never written costs nothing. numpy asks for large pages, but does not start at a cache line."""
+    values = np.empty(4 * (min(quads, symbolic.MOST_QUADS) + _OVERRUN) + 8)
+    return wp.array(values[-values.ctypes.data % 64 // 8 :], dtype=real, device="cpu", copy=False)
 
 
 def _empty(shape: Any, dtype: Any) -> Any:

@@ -7,8 +7,8 @@ with the rest, because they need those registers and plain pointers.
 
 import warp as wp
 
-from ..crew import WAITING
 from ..state import real
+from ..team import WAITING
 
 WIDEST = wp.constant(64)
 """Block columns in a supernode, so that its panel stays in the processor's cache."""

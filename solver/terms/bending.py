@@ -21,7 +21,6 @@ from ..slabs import Slabs
 from ..state import HALF, ONE, Nodes, add_energy, is_off, item, mat33, real, step_of, upload, vec3
 from .base import ElementTerm
 from .hinges import Hinges, HingeTable, angle_gradient, bend_of
-from .membrane import shape_slopes
 
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 3})
 
@@ -142,9 +141,8 @@ def _local(nodes: Nodes, data: Patches, corners: Palette):
     wp.atomic_add(nodes.local, s[i], data.gain[t] * row * jacobian)
 
 
-def _stiffness(cloth: Cloth, hinged: Bools) -> Floats:
+def _stiffness(cloth: Cloth, slopes: Floats, hinged: Bools) -> Floats:
     """Each triangle's energy is ½ a·this·a, with a = share · θ."""
-    slopes = shape_slopes(cloth)
     inverse_heights = np.linalg.norm(slopes, axis=2)
     u, v = np.moveaxis(slopes / inverse_heights[:, :, None], 2, 0)
     curvature = np.stack([u * u, v * v, math.sqrt(2) * u * v], axis=2) * 2 * inverse_heights[:, :, None]
@@ -162,7 +160,9 @@ def _stiffness(cloth: Cloth, hinged: Bools) -> Floats:
 
 
 class PatchTable:
-    def __init__(self, cloths: Sequence[Cloth], triangles: Ints, mass: Floats, levers: Floats) -> None:
+    def __init__(
+        self, cloths: Sequence[Cloth], slopes: Sequence[Floats], triangles: Ints, mass: Floats, levers: Floats
+    ) -> None:
         """`mass` is that of each node, and `levers` each cloth's `Step.lever` in its longest second-order step."""
         counts = [len(cloth.triangles) for cloth in cloths]
         self.across = geometry.facing_corners(triangles)
@@ -172,7 +172,7 @@ class PatchTable:
         areas = geometry.triangle_areas(self.rest, triangles)
         self.share: Floats = areas[:, None] / (areas[:, None] + areas[self.across // 3])
         hinged = np.split(self.across >= 0, np.cumsum(counts)[:-1])
-        self.stiffness: Floats = np.concatenate(list(map(_stiffness, cloths, hinged)))
+        self.stiffness: Floats = np.concatenate(list(map(_stiffness, cloths, slopes, hinged)))
         self.damping: Floats = np.repeat([cloth.material.damping for cloth in cloths], counts)
         self.curved: Bools = np.repeat([not cloth.flat_rest for cloth in cloths], counts)
         self.coupled = self.stencil.copy()

@@ -238,10 +238,16 @@ class Membrane(ElementTerm):
     second_order = _second_order
 
     def __init__(
-        self, nodes: Any, cloths: Sequence[Cloth], corners: Ints, blocks: Blocks, colours: Colouring, slabs: Slabs
+        self,
+        nodes: Any,
+        cloths: Sequence[Cloth],
+        slopes: Floats,
+        corners: Ints,
+        blocks: Blocks,
+        colours: Colouring,
+        slabs: Slabs,
     ) -> None:
         device = nodes.x.device
-        slopes = np.concatenate([shape_slopes(cloth) for cloth in cloths])
         areas = [geometry.triangle_areas(cloth.rest_points, cloth.triangles) for cloth in cloths]
         data = Triangles()
         data.corners = upload(corners, wp.vec3i, device)

@@ -31,6 +31,7 @@ class Gate:
                 here, piece = Path(__file__).parent, rig.scene.assets[0].name
                 with open(here / "log", "a") as log:
                     log.write(f"{piece} {os.getpid()} {os.getppid()}\\n")
+                (here / f"{piece}.threads").write_text(os.environ.get("DRAPELAB_THREADS", ""))
                 while (here / piece).exists():
                     time.sleep(0.02)
                 return run(engine, rig, *args, **options)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from drapelab.formats.usd_read import read_usd
+from drapelab.model import capacity
 
 QUICK = "--scenario", "hang", "--frames", 2
 
@@ -25,6 +26,18 @@ def test_warm_workers_share_a_files_pieces_and_give_the_results_of_one_process(c
     assert run.wait() == 0 and results() == results("alone")
     process = {piece: pid for piece, pid, _ in gate.started()}
     assert process["napkin_000"] != process["napkin_001"] == process["napkin_002"] == process["napkin_003"] != run.pid
+
+
+def test_workers_divide_the_cores_unless_the_user_gives_a_number(command, gate, napkins, monkeypatch):
+    def threads(*options):
+        assert command("test", napkins, *QUICK, "--jobs", 2, *options).status == 0
+        return (gate.folder / "napkin_000.threads").read_text()
+
+    monkeypatch.setattr(capacity, "cores", lambda: 6)
+    monkeypatch.setenv("DRAPELAB_THREADS", "")
+    assert (threads(), threads("--pieces", 1)) == ("3", "6")
+    monkeypatch.setenv("DRAPELAB_THREADS", "2")
+    assert threads("--pieces", 1) == "2"
 
 
 def test_a_killed_worker_costs_only_its_piece_and_resume_redoes_only_that(command, gate, napkins, simulated):

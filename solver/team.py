@@ -2,7 +2,7 @@
 
 One thread runs a table of instructions. When it comes to a launch that is cut into parts, it posts that on a board and
 starts on the parts itself, and helpers claim the others. Nobody waits for a helper that has claimed nothing, so a busy
-machine only makes the crew smaller. Helpers are awake for the length of a frame, since waking one takes as long as most
+machine only makes the team smaller. Helpers are awake for the length of a frame, since waking one takes as long as most
 kernels do.
 """
 
@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import warp as wp
 
+from ..model.capacity import cores
 from .options import MODULE_OPTIONS
 from .state import MOST_PARTS
 
@@ -109,9 +110,13 @@ def work(table: wp.array2d[wp.int64], board: wp.array[wp.int64], seat: int, seat
 def thread_count() -> int:
     """`DRAPELAB_THREADS`, or else the cores that this process may use."""
     if (given := os.environ.get("DRAPELAB_THREADS", "")).isdecimal():
-        return max(int(given), 1)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_THREADS)
+        return min(max(int(given), 1), MOST_PARTS - 1)
+    return usable_cores()
+
+
+@functools.cache
+def usable_cores() -> int:
+    return min(cores(), _MOST_THREADS)
 
 
 @functools.cache

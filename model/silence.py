@@ -1,14 +1,17 @@
-"""Keeping what Blender prints out of a command's output."""
+"""Keeping what native code prints out of a command's output."""
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 
 @contextmanager
-def silence() -> Iterator[None]:
+def silence(streams: tuple[int, ...] = (1, 2)) -> Iterator[None]:
     """Blender prints a line for each file opened and each step of a render. A fault still comes as an exception."""
-    kept = {number: os.dup(number) for number in (1, 2)}
+    kept = {}
+    for number in streams:
+        with suppress(OSError):  # a windowed program may have none
+            kept[number] = os.dup(number)
     try:
         with open(os.devnull, "wb") as nowhere:
             for number in kept:

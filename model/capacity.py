@@ -1,0 +1,48 @@
+"""The cores and the memory that this process may use, which in a container are fewer than the machine has."""
+
+import ctypes
+import os
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+_CGROUPS = Path("/sys/fs/cgroup")
+
+
+def cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    quotas = [*_cgroup_numbers("cpu.max"), _numbers(*(_CGROUPS / f"cpu/cpu.cfs_{n}_us" for n in ("quota", "period")))]
+    return min([allowed, *(max(1, round(each[0] / each[1])) for each in quotas if len(each) == 2 and each[0] > 0)])
+
+
+def free_memory() -> int:
+    """[bytes], within the limit of this process's container or Slurm job."""
+    if sys.platform == "win32":
+        status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX, whose third word is ullAvailPhys
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        return int(status[2])
+    free = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+    with suppress(OSError):
+        if found := re.search(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text()):
+            free = int(found[1]) * 1024
+    limits = [*_cgroup_numbers("memory.max"), _numbers(_CGROUPS / "memory/memory.limit_in_bytes")]
+    return min([free, *(limit[0] for limit in limits if limit)])
+
+
+def _cgroup_numbers(name: str) -> list[list[int]]:
+    """From this process's control group and those above it."""
+    try:
+        found = re.search(r"^0::/(.*)$", Path("/proc/self/cgroup").read_text(), re.MULTILINE)
+    except OSError:
+        return []
+    group = Path(found[1] if found else "")
+    return [_numbers(_CGROUPS / folder / name) for folder in (group, *group.parents)]
+
+
+def _numbers(*files: Path) -> list[int]:
+    """Empty where a file is missing or says `max`."""
+    try:
+        return [int(word) for file in files for word in file.read_text().split()]
+    except (OSError, ValueError):
+        return []
