@@ -2,26 +2,31 @@
 
 import warp as wp
 
-_PLAIN_INDEXING = """
+PLAIN_INDEXING = """
+#ifndef WITHIN
+#define WITHIN(length, index) (long long)index
+#endif
 namespace wp {
-template <class T> inline T* address(const array_t<T>& a, int i) { return a.data + i; }
+template <class T> inline T* address(const array_t<T>& a, int i) { return a.data + WITHIN(a.shape[0], i); }
 template <class T> inline T* address(const array_t<T>& a, int i, int j) {
-    return (T*)((char*)a.data + (long long)i * a.strides[0]) + j;
+    return (T*)((char*)a.data + WITHIN(a.shape[0], i) * a.strides[0]) + WITHIN(a.shape[1], j);
+}
+template <class T> inline T* address(const array_t<T>& a, int i, int j, int k) {
+    const auto bytes = WITHIN(a.shape[0], i) * a.strides[0] + WITHIN(a.shape[1], j) * a.strides[1];
+    return (T*)((char*)a.data + bytes) + WITHIN(a.shape[2], k);
 }
 template <class T> inline void array_store(const array_t<T>& a, int i, T value) { *address(a, i) = value; }
 template <class T> inline T atomic_add(const array_t<T>& a, int i, T value) { return atomic_add(address(a, i), value); }
 template <class T> inline T atomic_add(const array_t<T>& a, int i, int j, T value) {
     return atomic_add(address(a, i, j), value);
 }
-template <class T> inline T* address(const array_t<T>& a, int i, int j, int k) {
-    return (T*)((char*)a.data + (long long)i * a.strides[0] + j * a.strides[1]) + k;
-}
 }
 """
-"""Warp allows for a stride and a negative index at every access, which is half of a light kernel's instructions on the
-CPU. The solver's arrays have no gaps along their last axis, and its kernels must never count from the end."""
+"""Warp allows for a stride and a negative index at every access, which is much of a light kernel's work on the CPU.
+The solver's arrays have no gaps along their last axis, and its kernels must never count from the end. A test defines
+WITHIN to check each index."""
 
 MODULE_OPTIONS = {
     "enable_backward": False,
-    "extra_build_options": wp.ModuleBuildOptions(extra_cpu_preamble=_PLAIN_INDEXING),
+    "extra_build_options": wp.ModuleBuildOptions(extra_cpu_preamble=PLAIN_INDEXING),
 }

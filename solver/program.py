@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -54,10 +55,15 @@ class Program:
         self._seats = [_Call(team.work, 1, [*shared, seat, seats, team.give_way()]) for seat in range(seats)]
 
     def run(self, *, alone: bool = False) -> None:
-        self._board[team.OPEN] = 1
-        for seat in range(1, 1 if alone else len(self._seats)):
-            team.helpers(len(self._seats) - 1).submit(self._help, seat)
-        self._seats[0]()
+        try:
+            self._board[team.OPEN] = 1
+            # The system may have no thread to give, or Python may be closing.
+            with suppress(RuntimeError):
+                for seat in range(1, 1 if alone else len(self._seats)):
+                    team.helpers(len(self._seats) - 1).submit(self._help, seat)
+            self._seats[0]()
+        finally:
+            self._board[team.OPEN] = 0
 
     def _help(self, seat: int) -> None:
         """A helper may come or leave after the frame has ended. As a method, this keeps the program alive for it."""

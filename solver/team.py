@@ -124,6 +124,10 @@ def helpers(count: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, "drapelab-solver")
 
 
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=helpers.cache_clear)
+
+
 @functools.cache
 def give_way() -> int:
     """The address of the system's function that lets another thread have this core."""

@@ -117,6 +117,9 @@ def _lowest_bit(bits: int) -> int: ...
 
 @wp.func
 def _pair_up(nodes: Nodes, surface: Surface, found: Found, world: int, a: int, b: int):
+    # The box of a state beyond all reason overlaps even the empty leaves.
+    if a < 0 or b < 0:
+        return
     if (
         surface.self_collision[world] == 0
         and surface.body[surface.corners[a][0]] == surface.body[surface.corners[b][0]]

@@ -18,7 +18,8 @@ from ..team import give_way
 from . import precision, supernodal, symbolic
 from .blocks import Blocks
 from .schedule import claim
-from .symbolic import IN_USE, STALE, Store, Structure, Systems, factor_of, is_due
+from .substitution import substitute
+from .systems import IN_USE, MOST_QUADS, STALE, Store, Structure, Systems, factor_of, is_due
 
 wp.set_module_options(MODULE_OPTIONS)
 
@@ -125,7 +126,7 @@ def _solve(nodes: Nodes, systems: Systems, desks: Desks, gradient: wp.array[vec3
                 break
             span = systems.tasks[systems.first_node[world] + world + wp.min(task, 2 * tasks - 1 - task)]
             vector = wp.where(task < tasks, gradient, solution)
-            supernodal.substitute(factor_of(systems, world), span[0], span[1], task >= tasks, vector, desks.give_way)
+            substitute(factor_of(systems, world), span[0], span[1], task >= tasks, vector, desks.give_way)
 
 
 class DirectSolver:
@@ -191,7 +192,7 @@ class DirectSolver:
         while structure["state"] != IN_USE:
             self._provide(world, "indices", _empty(2 * len(self._stores[world].indices), int))
             self._each_world(symbolic.analyse, contacts, world)
-        if (quads := int(structure["quads"])) >= symbolic.MOST_QUADS:
+        if (quads := int(structure["quads"])) >= MOST_QUADS:
             raise InputError("its system of equations would take over 16 GB; use a coarser mesh, or a GPU")
         if quads + _OVERRUN > len(self._stores[world].values) // 4:
             self._provide(world, "values", _values(2 * quads))
@@ -219,7 +220,7 @@ def _matrix_of(blocks: Blocks) -> Any:
 
 def _values(quads: int) -> Any:
     """Memory that is never written costs nothing. numpy asks for large pages, but does not start at a cache line."""
-    values = np.empty(4 * (min(quads, symbolic.MOST_QUADS) + _OVERRUN) + 8)
+    values = np.empty(4 * (min(quads, MOST_QUADS) + _OVERRUN) + 8)
     return wp.array(values[-values.ctypes.data % 64 // 8 :], dtype=real, device="cpu", copy=False)
 
 

@@ -1,4 +1,4 @@
-"""The numbers of a Cholesky factor, and its solve, for a range of supernodes.
+"""The numbers of a Cholesky factor, for a range of supernodes.
 
 Each supernode takes what it needs from the earlier ones, in a fixed order, and writes only to itself. So threads can
 work on any that they like, waiting for one another, and the result is that of a single thread.
@@ -7,7 +7,7 @@ work on any that they like, waiting for one another, and the result is that of a
 import warp as wp
 
 from ..contact.pairs import Contacts
-from ..state import mat33, vec3
+from ..state import mat33
 from .panels import WIDEST, Factor, in_both_precisions
 
 WORK = 3 * WIDEST * (4 * WIDEST + 32)
@@ -78,7 +78,8 @@ _LANES = """
 
 _SUBTRACT = """
     // From q: p's block rows from `top` down, times those from `top` to `end`, over some of p's columns.
-    auto subtract = [&](const Panel& q, const Panel& p, int since, int until, int top, int end) __attribute__((noinline)) {
+    auto subtract = [&](const Panel& q, const Panel& p, int since, int until, int top, int end)
+        __attribute__((noinline)) {
         const int depth = until - since, height = p.height, pitch = q.height, *const rows = p.rows, first = q.first;
         const quad* const source = p.values + since * height;
         quad *const target = q.values, *const heads = (quad*)work.data + 3 * QUADS * depth;
@@ -183,56 +184,3 @@ def factorise(
     give_way: wp.uint64,
 ) -> int:
     """Returns 0 if the matrix is not positive definite. `places` is scratch, one for each column."""
-
-
-_SOLVE = """
-    const int supernodes = f.first_column.shape[0] - 1;
-    quad *const carried = (quad*)f.values.data + f.first_quad.data[supernodes];
-    quad *const known = carried + f.first_row.data[supernodes];
-    for (int s = first; !backward && s < last; ++s) {
-        const Panel p = panel(s);
-        quad* const y = carried + f.first_row.data[s];
-        for (int i = 0; i < p.width; ++i) {
-            const wp::vec3d g = vector.data[f.node.data[p.first + i]];
-            y[i] = -quad{number(g[0]), number(g[1]), number(g[2]), 0};
-        }
-        for (int i = p.width; i < p.height; ++i) y[i] = quad{};
-        for (int u = f.first_update.data[s]; u < f.first_update.data[s + 1]; u += 2) {
-            const int d = f.updates.data[u], end = f.first_row.data[d + 1];
-            await(d, 1);
-            for (int i = f.first_row.data[d] + f.updates.data[u + 1]; i < end && f.rows.data[i] < p.first + p.width; ++i)
-                y[f.rows.data[i] - p.first] += carried[i];
-        }
-        for (int j = 0; j < p.width; ++j) {
-            const quad *const a = p.values + 3 * j * p.height, *const b = a + p.height, *const c = b + p.height;
-            const quad z = y[j] = a[j] * y[j][0] + b[j] * y[j][1] + c[j] * y[j][2];
-            for (int i = j + 1; i < p.height; ++i) y[i] -= a[i] * z[0] + b[i] * z[1] + c[i] * z[2];
-        }
-        announce(s, 1);
-    }
-    for (int s = last - 1; backward && s >= first; --s) {
-        const Panel p = panel(s);
-        quad* const y = carried + f.first_row.data[s];
-        if (p.height > p.width) await(f.supernode.data[p.rows[p.width]], 2);
-        else await(s, 1);
-        for (int i = p.width; i < p.height; ++i) y[i] = known[p.rows[i]];
-        auto sums = [](quad u, quad v, quad w) {
-            return quad{u[0], v[0], w[0], 0} + quad{u[1], v[1], w[1], 0} + quad{u[2], v[2], w[2], 0};
-        };
-        for (int j = p.width - 1; j >= 0; --j) {
-            const quad *const a = p.values + 3 * j * p.height, *const b = a + p.height, *const c = b + p.height;
-            quad u = {}, v = {}, w = {};
-            for (int i = p.height - 1; i > j; --i) u += a[i] * y[i], v += b[i] * y[i], w += c[i] * y[i];
-            const quad z = y[j] - sums(u, v, w), x = sums(a[j] * z, b[j] * z, c[j] * z);
-            known[p.first + j] = y[j] = x;
-            vector.data[f.node.data[p.first + j]] = wp::vec3d(x[0], x[1], x[2]);
-        }
-        announce(s, 2);
-    }
-    return 1;
-"""
-
-
-@wp.func_native(in_both_precisions(_SOLVE))
-def substitute(f: Factor, first: int, last: int, backward: bool, vector: wp.array[vec3], give_way: wp.uint64) -> int:
-    """Forward, `vector` is the gradient. Backward, it takes -matrix⁻¹ · gradient."""
