@@ -212,7 +212,8 @@ class Crew:
 
     def _submit(self, pool: Pool, errand: Errand) -> None:
         waiting = len(self._chores) + len(self._simulations) if self._feed is None else pool.size
-        errand.threads = max(capacity.cores() // min(1 + len(self._running) + waiting, max(pool.size, 1)), 1)
+        company = min(1 + len(self._running) + waiting, max(pool.size, 1))
+        errand.threads = min(max(capacity.cores() // company, 1), capacity.MOST_THREADS)
         pool.submit(errand)
         self._running[errand], errand.began = errand, time.monotonic()
 

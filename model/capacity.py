@@ -7,6 +7,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+MOST_THREADS = 8
+"""For one simulation, unless the user asks for more."""
 _CGROUPS = Path("/sys/fs/cgroup")
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 @contextmanager
 def silence(streams: tuple[int, ...] = (1, 2)) -> Iterator[None]:
-    """Blender prints a line for each file opened and each step of a render. A fault still comes as an exception."""
+    """Such as Blender's line for each file opened and each step of a render. A fault still comes as an exception."""
     kept = {}
     for number in streams:
         with suppress(OSError):  # a windowed program may have none

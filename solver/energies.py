@@ -25,7 +25,10 @@ from .terms.tetrahedra import Tetrahedra
 
 class Energies:
     def __init__(self, nodes: Any, roster: Roster, levers: Floats, threads: int | None) -> None:
-        """`levers` are each world's `Step.lever` in its longest second-order step. A GPU has no `threads`."""
+        """`levers` are each world's `Step.lever` in its longest second-order step.
+
+        `threads` is None if the frame will be Warp's graph.
+        """
         placed = [(member.asset, member.start) for member in roster.members]
         cloths = [asset for asset, _ in placed if isinstance(asset, Cloth)]
         volumes = [asset for asset, _ in placed if isinstance(asset, Volume)]

@@ -62,11 +62,11 @@ class Ensemble:
             self._graph = capture.graph
         self._controls.assign(self.controls)
 
-    def launch(self, *, alone: bool = False) -> None:
+    def launch(self, rivals: int = 0) -> None:
         if self._threads is None:
             wp.capture_launch(self._graph)
         else:
-            self._graph.run(alone=alone)
+            self._graph.run(rivals)
 
     def receive(self) -> bool:
         """Give the worlds that wait what they need. True if there were any, which then need another launch."""
@@ -83,7 +83,7 @@ class Ensemble:
 
 
 def advance(ensembles: Sequence[Ensemble]) -> None:
-    """End the frame that some of their worlds have begun. One ensemble gets a team, and several get a thread each."""
+    """End the frame that some of their worlds have begun. Each ensemble gets a thread, and its share of the helpers."""
     # Warp records one CPU graph at a time, from any thread, so threads do nothing but replay.
     while ensembles:
         for ensemble in ensembles:
@@ -92,7 +92,7 @@ def advance(ensembles: Sequence[Ensemble]) -> None:
             ensembles[0].launch()
         else:
             with ThreadPoolExecutor(len(ensembles)) as pool:
-                list(pool.map(lambda ensemble: ensemble.launch(alone=True), ensembles))
+                list(pool.map(Ensemble.launch, ensembles, [len(ensembles) - 1] * len(ensembles)))
         ensembles = [ensemble for ensemble in ensembles if ensemble.receive()]
 
 

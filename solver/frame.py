@@ -36,7 +36,7 @@ class Frame:
         self._any = wp.zeros(1, dtype=int, device=self._device)
 
     def run(self) -> None:
-        """Go on until every world has ended its frame, has failed, or needs the host. This is what a graph captures."""
+        """Go on until every world has ended its frame, has failed, or needs the host. This is what is recorded."""
         self._repeat(control.BEGIN, control.ABANDON, self._round)
 
     def _round(self) -> None:

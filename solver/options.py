@@ -28,5 +28,7 @@ WITHIN to check each index."""
 
 MODULE_OPTIONS = {
     "enable_backward": False,
+    # In Warp's debug mode, two threads cannot be in one module at once.
+    "mode": "release",
     "extra_build_options": wp.ModuleBuildOptions(extra_cpu_preamble=PLAIN_INDEXING),
 }

@@ -54,12 +54,13 @@ class Program:
         shared = [wp.array(a, dtype=wp.int64, device="cpu", copy=False) for a in (np.array(self._rows), self._board)]
         self._seats = [_Call(team.work, 1, [*shared, seat, seats, team.give_way()]) for seat in range(seats)]
 
-    def run(self, *, alone: bool = False) -> None:
+    def run(self, rivals: int = 0) -> None:
+        """`rivals` is how many other programs run meanwhile, with the same claim on the helpers."""
         try:
             self._board[team.OPEN] = 1
             # The system may have no thread to give, or Python may be closing.
             with suppress(RuntimeError):
-                for seat in range(1, 1 if alone else len(self._seats)):
+                for seat in range(1, len(self._seats) // (1 + rivals)):
                     team.helpers(len(self._seats) - 1).submit(self._help, seat)
             self._seats[0]()
         finally:

@@ -39,13 +39,14 @@ class Division:
 
 class Slabs:
     def __init__(self, roster: Roster, stencils: Sequence[Ints], device: Any) -> None:
-        """`stencils` hold the nodes of all elements that will be divided. With none, each world is one slab."""
+        """`stencils` hold the nodes of all elements that will be divided. A world with none is one slab."""
         self._slab, self._device = np.zeros(len(roster.points), np.int64), device
         for layout, first in zip(roster.layouts, roster.first_node, strict=False):
             count = layout.soft_nodes
-            if stencils and count >= _COUNTS[-1] * _FEWEST_NODES:
-                own = [_filled(s[(s[:, 0] >= first) & (s[:, 0] < first + count)]) - first for s in stencils]
-                self._slab[first : first + count] = _slabs(count, own)
+            if count >= _COUNTS[-1] * _FEWEST_NODES:
+                rows = (s[(s[:, 0] >= first) & (s[:, 0] < first + count)] for s in stencils)
+                if own := [_filled(each) - first for each in rows if len(each)]:
+                    self._slab[first : first + count] = _slabs(count, own)
 
     def divide(self, stencil: Ints) -> Division:
         slabs = self._slab[_filled(stencil).T]

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import warp as wp
 
-from ..model.capacity import cores
+from ..model.capacity import MOST_THREADS, cores
 from .options import MODULE_OPTIONS
 from .state import MOST_PARTS
 
@@ -36,7 +36,6 @@ _LINE = 16
 BOARD_LENGTH = _LINE * (3 + MOST_PARTS)
 OPEN = 0
 """The entry of the board that is set while helpers are wanted."""
-_MOST_THREADS = 8
 
 WAITING = """
     auto wait_until = [&](auto is_ready) {
@@ -107,6 +106,17 @@ def work(table: wp.array2d[wp.int64], board: wp.array[wp.int64], seat: int, seat
     _work(table, board, seat, seats, give_way)
 
 
+@wp.func_native("""
+#if defined(__CUDA_ARCH__)
+    return atomicAdd(counters.data + i, 1);
+#else
+    return __atomic_fetch_add(counters.data + i, 1, __ATOMIC_RELAXED);
+#endif
+""")
+def claim(counters: wp.array[int], i: int) -> int:
+    """Count one up, and return the count before. On the CPU, Warp's atomics are not safe between threads."""
+
+
 def thread_count() -> int:
     """`DRAPELAB_THREADS`, or else the cores that this process may use."""
     if (given := os.environ.get("DRAPELAB_THREADS", "")).isdecimal():
@@ -116,7 +126,7 @@ def thread_count() -> int:
 
 @functools.cache
 def usable_cores() -> int:
-    return min(cores(), _MOST_THREADS)
+    return min(cores(), MOST_THREADS)
 
 
 @functools.cache

@@ -75,6 +75,11 @@ def test_the_result_is_the_same_for_any_number_of_threads_and_in_company(name, w
         assert np.array_equal(points_of(world), points_of(alone))
 
 
+def test_a_long_cable_is_summed_beside_cloth_as_it_is_alone():
+    cable = rigs.build(presets.make("rope", vertices=250), "cantilever", rigs.Conditions()).scene
+    assert np.array_equal(points_of(played(Scene(assets=(sheet(60),)), cable)), points_of(played(cable)))
+
+
 def test_a_frame_does_not_wait_for_helpers_that_are_busy_elsewhere(monkeypatch):
     monkeypatch.setenv("DRAPELAB_THREADS", "2")
     expected = points_of(played(stack()))

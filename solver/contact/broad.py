@@ -13,10 +13,10 @@ from ...model.arrays import Ints
 from ..launching import evenly, launch
 from ..options import MODULE_OPTIONS
 from ..roster import Roster
-from ..state import CRAMPED, ONE, PADDING, TWO, Nodes, is_off, item, real, upload, vec3, write
-from . import pairs
+from ..state import CRAMPED, ONE, TWO, Nodes, is_off, item, real, upload, vec3, write
+from . import finds, pairs
+from .finds import Finds
 from .meetings import meetings, nodes_of, pair_of
-from .pairs import Shelves
 from .surface import Surface
 from .trees import TWIG, Box, Forest, around, box_of, empty_box, overlap, plant, union
 
@@ -35,10 +35,7 @@ _FORGOTTEN, _COLLIDERS_MOVED, _SEARCHING, _REFITTING = range(3, 7)
 
 @wp.struct
 class Found:
-    shelves: Shelves
-    pairs: wp.array[wp.vec2i]
-    aside: wp.array2d[wp.vec2i]  # the like, for each part of a search after the first
-    tally: wp.array2d[int]  # how many each part has found in each world
+    finds: Finds
     most: wp.array[int]
     soft_on_soft: wp.array[int]
     flags: wp.array2d[int]
@@ -71,7 +68,7 @@ def _decide(nodes: Nodes, found: Found):
     if flags[2] + flags[0] * flags[1] + flags[_FORGOTTEN] != 0:
         flags[_SEARCHING] = 1
         flags[_REFITTING] = flags[_COLLIDERS_MOVED] | flags[_FORGOTTEN]
-        found.tally[0, world] = 0
+        finds.clear(found.finds, world)
     for k in range(_SEARCHING):
         flags[k] = 0
 
@@ -131,11 +128,7 @@ def _pair_up(nodes: Nodes, surface: Surface, found: Found, world: int, a: int, b
         bits &= bits - 1
         four = nodes_of(surface, pair)
         if nodes.held[four[0]] + nodes.held[four[1]] + nodes.held[four[2]] + nodes.held[four[3]] < 4:
-            slot = wp.atomic_add(found.tally, nodes.part, world, 1)
-            if slot < found.shelves.room[world] and nodes.part == 0:
-                found.pairs[found.shelves.first[world] + slot] = pair
-            elif slot < found.shelves.room[world]:
-                found.aside[nodes.part - 1, found.shelves.first[world] + slot] = pair
+            finds.add(found.finds, nodes.part, world, pair)
 
 
 @wp.func
@@ -153,7 +146,7 @@ def _search(nodes: Nodes, surface: Surface, found: Found, forest: Forest, twigs:
     """For one twig of an asset, in its own tree or in the colliders'."""
     world = twigs[item(nodes, wp.tid())][0]
     twig = twigs[item(nodes, wp.tid())][1]
-    if found.flags[world, _SEARCHING] == 0 or found.tally[nodes.part, world] > found.most[world]:
+    if found.flags[world, _SEARCHING] == 0 or found.finds.tally[nodes.part, world] > found.most[world]:
         return
     if same != 0 and found.soft_on_soft[world] == 0:
         return
@@ -190,26 +183,17 @@ def _search(nodes: Nodes, surface: Surface, found: Found, forest: Forest, twigs:
 
 @wp.kernel
 def _join(found: Found):
-    """Put the parts' pairs after each other, which is the order that one thread finds them in."""
-    world = wp.tid()
-    if found.flags[world, _SEARCHING] == 0:
-        return
-    first = found.shelves.first[world]
-    count = found.tally[0, world]
-    for part in range(1, found.tally.shape[0]):
-        for k in range(wp.min(found.tally[part, world], found.shelves.room[world] - count)):
-            found.pairs[first + count + k] = found.aside[part - 1, first + k]
-        count = wp.min(count + found.tally[part, world], 2 * found.most[world])
-        found.tally[part, world] = 0
-    found.tally[0, world] = count
-    found.shelves.count[world] = count
+    if found.flags[wp.tid(), _SEARCHING] != 0:
+        finds.join(found.finds, wp.tid())
 
 
 @wp.kernel
 def _check_room(nodes: Nodes, found: Found):
     world = wp.tid()
-    if nodes.on[world] != 0 and found.shelves.count[world] > wp.min(found.shelves.room[world], found.most[world]):
-        nodes.figures[world, CRAMPED] = wp.where(found.shelves.count[world] > found.most[world], TWO, ONE)
+    if nodes.on[world] != 0 and found.finds.shelves.count[world] > wp.min(
+        found.finds.shelves.room[world], found.most[world]
+    ):
+        nodes.figures[world, CRAMPED] = wp.where(found.finds.shelves.count[world] > found.most[world], TWO, ONE)
         found.flags[world, _FORGOTTEN] = 1
 
 
@@ -223,10 +207,7 @@ class BroadPhase:
         self._twigs = upload(np.column_stack([np.arange(len(layouts)).repeat(counts), twigs]), wp.vec2i, device)
         found = self.found = Found()
         self.shelving = pairs.Shelving(np.array([16 * layout.soft_triangles + 1 for layout in layouts]), device, parts)
-        found.shelves = self.shelving.shelves()
-        found.pairs = wp.zeros(self.shelving.length, dtype=wp.vec2i, device=device)
-        found.tally = wp.zeros((parts, len(layouts) + PADDING), dtype=int, device=device)
-        self._set_aside()
+        found.finds = finds.make(self.shelving.shelves(), parts, self.shelving.length)
         found.most = upload(np.clip(_MOST_PAIRS * np.diff(roster.first_triangle), 2**16, 2**28), int, device)
         found.soft_on_soft = upload([a.scene.self_collision or len(a.bodies) > 1 for a in layouts], int, device)
         found.flags = wp.zeros((len(layouts), _REFITTING + 1), dtype=int, device=device)
@@ -238,14 +219,10 @@ class BroadPhase:
         write(self.found.flags, slice(world, world + 1), np.arange(_REFITTING + 1) == _FORGOTTEN)
 
     def make_room(self, worlds: Ints) -> None:
-        self.shelving.widen(worlds, self.found.shelves.count.numpy())
-        self.found.pairs = pairs.grown(self.found.pairs, self.shelving.length, wp.vec2i, self._device)
-        self._set_aside()
-
-    def _set_aside(self) -> None:
-        """Any part may find all the pairs. Memory that is never written costs nothing."""
-        found = self.found
-        found.aside = wp.empty((len(found.tally) - 1, len(found.pairs)), dtype=wp.vec2i, device=self._device)
+        self.shelving.widen(worlds, self.found.finds.shelves.count.numpy())
+        grown = self.found.finds
+        finds.lengthen(grown, self.shelving.length)
+        self.found.finds = grown
 
     def search(self) -> None:
         """Renew the pairs of the worlds that have moved too far since their last search."""
@@ -257,6 +234,6 @@ class BroadPhase:
             launch(_refit, len(tasks), [surface, found, self._forest, tasks], device)
         for same in (1, 0):
             arguments = [nodes, surface, found, self._forest, self._twigs, same]
-            launch(_search, len(self._twigs), arguments, device, evenly(len(self._twigs), len(found.tally)))
+            launch(_search, len(self._twigs), arguments, device, evenly(len(self._twigs), len(found.finds.tally)))
             launch(_join, len(nodes.on), [found], device)
         launch(_check_room, len(nodes.on), [nodes, found], device)

@@ -8,8 +8,8 @@ import warp as wp
 
 from ..options import MODULE_OPTIONS
 from ..state import BLOCKED, CRAMPED, HALF, ONE, SURPRISE, ZERO, Nodes, is_off, item, real, vec3, vec4
-from .broad import Found
 from .distance import Four, closest, gather
+from .finds import Finds
 from .history import is_relisted
 from .meetings import nodes_of
 from .pairs import Contacts, entries
@@ -210,12 +210,12 @@ def _impact(nodes: Nodes, surface: Surface, pair: wp.vec2i, impacts: Impacts):
 
 
 @wp.func
-def _world_and_lane(nodes: Nodes, found: Found, thread: int):
+def _world_and_lane(nodes: Nodes, found: Finds, thread: int):
     return item(nodes, thread) // found.shelves.lanes, item(nodes, thread) % found.shelves.lanes
 
 
 @wp.kernel
-def find_impacts(nodes: Nodes, surface: Surface, found: Found, impacts: Impacts):
+def find_impacts(nodes: Nodes, surface: Surface, found: Finds, impacts: Impacts):
     world, lane = _world_and_lane(nodes, found, wp.tid())
     if nodes.on[world] != 0 and nodes.figures[world, CRAMPED] == ZERO:
         for k in entries(found.shelves, world, lane):
@@ -251,7 +251,7 @@ def _is_contact(nodes: Nodes, surface: Surface, pair: wp.vec2i, impact: real, im
 
 
 @wp.kernel
-def sift(nodes: Nodes, surface: Surface, found: Found, impacts: Impacts):
+def sift(nodes: Nodes, surface: Surface, found: Finds, impacts: Impacts):
     """Ignore the pairs that will be no contacts. Threads can share this, but not the listing, whose order matters."""
     world, lane = _world_and_lane(nodes, found, wp.tid())
     if is_relisted(nodes, world) and nodes.figures[world, CRAMPED] == ZERO:
@@ -321,7 +321,7 @@ def _list(
 
 
 @wp.kernel
-def list_contacts(nodes: Nodes, surface: Surface, found: Found, impacts: Impacts, old: Contacts, contacts: Contacts):
+def list_contacts(nodes: Nodes, surface: Surface, found: Finds, impacts: Impacts, old: Contacts, contacts: Contacts):
     world, lane = wp.tid()
     if is_relisted(nodes, world) and nodes.figures[world, CRAMPED] == ZERO:
         for k in entries(found.shelves, world, lane):

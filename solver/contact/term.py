@@ -47,7 +47,9 @@ class Contact(Term):
     def _allocate(self) -> None:
         for contacts in self._lists:
             pairs.allocate(contacts, self._shelving.length, self._device, history_only=contacts is not self.contacts)
-        self._impacts.of_pair = pairs.grown(self._impacts.of_pair, len(self._broad.found.pairs), real, self._device)
+        self._impacts.of_pair = pairs.grown(
+            self._impacts.of_pair, len(self._broad.found.finds.pairs), real, self._device
+        )
 
     def make_room(self, worlds: Ints) -> None:
         """For worlds that gave up a step because a list was full."""
@@ -101,7 +103,7 @@ class Contact(Term):
     def detect(self) -> None:
         """Find how much of the way from `safe` to `x` is free of collisions, and list the contacts anew."""
         self._broad.search()
-        found, impacts = self._broad.found, self._impacts
+        found, impacts = self._broad.found.finds, self._impacts
         each_pair = len(self._nodes.on), found.shelves.lanes
         self._each_node(narrow.clear_impacts, impacts)
         for kernel in (narrow.find_impacts, narrow.sift):

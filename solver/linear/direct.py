@@ -14,10 +14,9 @@ from ..launching import evenly, launch, when
 from ..options import MODULE_OPTIONS
 from ..roster import Roster
 from ..state import ONE, PADDING, TWO, UNSOLVED, ZERO, Nodes, item, real, upload, vec3
-from ..team import give_way
+from ..team import claim, give_way
 from . import precision, supernodal, symbolic
 from .blocks import Blocks
-from .schedule import claim
 from .substitution import substitute
 from .systems import IN_USE, MOST_QUADS, STALE, Store, Structure, Systems, factor_of, is_due
 
@@ -60,7 +59,7 @@ def _open_factor(nodes: Nodes, systems: Systems, desks: Desks, world: int, singl
 
 
 @wp.kernel
-def _open_first(nodes: Nodes, systems: Systems, desks: Desks, only: int, large: real):
+def _open_first(nodes: Nodes, systems: Systems, desks: Desks, contacts: Contacts, only: int, large: real):
     world = wp.tid()
     desks.claimed[world] = -1
     if world == 0:
@@ -73,7 +72,7 @@ def _open_first(nodes: Nodes, systems: Systems, desks: Desks, only: int, large: 
         return
     single = int(0)
     if structure.cost > large:
-        single = precision.choose(desks.records, world, nodes.step[world].lever)
+        single = precision.choose(desks.records, world, nodes.step[world].lever, contacts)
     wp.atomic_max(desks.any_single, 0, single)
     _open_factor(nodes, systems, desks, world, single)
 
@@ -158,7 +157,7 @@ class DirectSolver:
 
     def prepare(self, contacts: Any, only: int = -1) -> None:
         self._each_world(symbolic.analyse, contacts, only)
-        self._each_world(_open_first, self._desks, only, precision.WORTHWHILE)
+        self._each_world(_open_first, self._desks, contacts, only, precision.WORTHWHILE)
         self._each_thread(_factorise, contacts)
         when(self._desks.any_single, lambda: self._try_single(contacts, only))
 
@@ -219,7 +218,7 @@ def _matrix_of(blocks: Blocks) -> Any:
 
 
 def _values(quads: int) -> Any:
-    """Memory that is never written costs nothing. numpy asks for large pages, but does not start at a cache line."""
+    """What is never written never becomes resident. numpy asks for large pages, but does not start at a cache line."""
     values = np.empty(4 * (min(quads, MOST_QUADS) + _OVERRUN) + 8)
     return wp.array(values[-values.ctypes.data % 64 // 8 :], dtype=real, device="cpu", copy=False)
 

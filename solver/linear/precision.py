@@ -1,13 +1,14 @@
 """Whether a factor may be in single precision, which halves its time and its memory.
 
-A factor only points the way: forces and energies stay in double precision, so the answer is the same. But rounding can
-swamp a motion that nothing but a little inertia resists. So now and then a factor is put on trial. What its correction
-leaves of the gradient is solved for again, and if that is more than a small share, it is made anew in double precision.
+A factor only points the way: forces and energies stay in double precision, so steps meet the same tolerance. But
+rounding can swamp a motion that nothing but a little inertia resists. So now and then a factor is put on trial. What
+its correction leaves of the gradient is solved for again, and if that is more than a small share, it is made anew in
+double precision.
 """
 
 import warp as wp
 
-from ..contact.pairs import Contacts
+from ..contact.pairs import Contacts, entries
 from ..options import MODULE_OPTIONS
 from ..state import TWO, UNSOLVED, ZERO, Nodes, real, vec3
 from .supernodal import Matrix
@@ -17,7 +18,7 @@ wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 0})
 WORTHWHILE = 1e8
 """Multiplications, from which a factorisation is most of an iteration."""
 _TRUSTED = 8
-"""Factorisations after a trial, unless the step's length changes."""
+"""Factorisations after a trial, unless the step's length changes or half the contacts that held things let go."""
 _MOST_ERROR = wp.constant(real(0.1))
 _LONGEST_BAN = 256
 
@@ -29,18 +30,24 @@ class Record:
     on_trial: int
     trusted: int  # for so many more factorisations
     lever: real  # of the step of the last trial
+    pressed: int  # contacts, the most since then
     banned: int  # for so many more
     last_ban: int
 
 
 @wp.func
-def choose(records: wp.array[Record], world: int, lever: real):
+def choose(records: wp.array[Record], world: int, lever: real, contacts: Contacts):
     """1 if the next factor is to be in single precision."""
     record = records[world]
     single = wp.where(record.banned == 0, 1, 0)
     record.banned = wp.max(record.banned - 1, 0)
     record.trusted -= 1
-    if single != 0 and (record.trusted < 0 or lever != record.lever):
+    pressed = int(0)
+    for c in entries(contacts.shelves, world, 0):
+        pressed += wp.where(wp.trace(contacts.hessian[c]) != ZERO, 1, 0)
+    record.pressed = wp.max(record.pressed, pressed)
+    if single != 0 and (record.trusted < 0 or lever != record.lever or 2 * pressed < record.pressed):
+        record.pressed = pressed
         record.on_trial = 1
         record.trusted = _TRUSTED
         record.lever = lever

@@ -62,14 +62,3 @@ def plan(factor: Factor, threads: int, tasks: wp.array[wp.vec2i], lowest: wp.arr
             tasks[at] = wp.vec2i(wp.where(under[s] > most, s, lowest[s]), s + 1)
             found += 1
     return found
-
-
-@wp.func_native("""
-#if defined(__CUDA_ARCH__)
-    return atomicAdd(counters.data + i, 1);
-#else
-    return __atomic_fetch_add(counters.data + i, 1, __ATOMIC_RELAXED);
-#endif
-""")
-def claim(counters: wp.array[int], i: int) -> int:
-    """The next task. On the CPU, Warp's atomics are not safe between threads."""
