@@ -32,7 +32,7 @@ def stepping(scenes, frames, device):
             solver.step(state)
         ratio = (time.perf_counter() - started) / reference
         apart = max(np.abs(solver.scene(world).assets[0].points - own).max() for world, own in enumerate(lone))
-        print(f"one model, {threads} threads: {ratio:.2f} times that, and at most {apart:g} m apart")
+        print(f"one model in {threads} groups: {ratio:.2f} times that, and at most {apart:g} m apart")
 
 
 def resetting(scenes, device):

@@ -190,10 +190,9 @@ def _join(found: Found):
 @wp.kernel
 def _check_room(nodes: Nodes, found: Found):
     world = wp.tid()
-    if nodes.on[world] != 0 and found.finds.shelves.count[world] > wp.min(
-        found.finds.shelves.room[world], found.most[world]
-    ):
-        nodes.figures[world, CRAMPED] = wp.where(found.finds.shelves.count[world] > found.most[world], TWO, ONE)
+    count = found.finds.shelves.count[world]
+    if nodes.on[world] != 0 and count > wp.min(found.finds.shelves.room[world], found.most[world]):
+        nodes.figures[world, CRAMPED] = wp.where(count > found.most[world], TWO, ONE)
         found.flags[world, _FORGOTTEN] = 1
 
 

@@ -47,9 +47,7 @@ class Contact(Term):
     def _allocate(self) -> None:
         for contacts in self._lists:
             pairs.allocate(contacts, self._shelving.length, self._device, history_only=contacts is not self.contacts)
-        self._impacts.of_pair = pairs.grown(
-            self._impacts.of_pair, len(self._broad.found.finds.pairs), real, self._device
-        )
+        self._impacts.of_pair = pairs.grown(self._impacts.of_pair, self._broad.shelving.length, real, self._device)
 
     def make_room(self, worlds: Ints) -> None:
         """For worlds that gave up a step because a list was full."""
