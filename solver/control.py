@@ -71,6 +71,9 @@ _ROUNDING = wp.constant(real(1e-11))
 """Of an energy, which a GPU sums in any order."""
 _STALLED = wp.constant(real(1 / 16))
 """A correction cut to this share has met a kink, such as slack cloth turning taut. A sweep deals with those locally."""
+_FALLS_SHORT = wp.constant(real(0.7))
+"""A correction that gains this share of what its slope promises falls short. An exact one gains a half."""
+_MOST_DARING = wp.constant(real(31 / 32))
 _RUNAWAY = wp.constant(real(5.0))
 """A correction this many times longer than the step's first means that the step is lost."""
 
@@ -150,6 +153,18 @@ def _next_haste(c: Control, step: Step, move: real):
     return c.haste
 
 
+@wp.func
+def _next_daring(c: Control, step: Step):
+    """Folds near their rest are held by a small difference of bending and compression, and creep without the latter."""
+    if c.settle == 0 or step.fresh == 0:
+        return step.daring
+    if step.share < ONE:
+        return HALF * step.daring
+    if step.share > ONE or c.lowest - c.before < _FALLS_SHORT * c.slope:
+        return wp.min(HALF * (ONE + step.daring), _MOST_DARING)
+    return step.daring
+
+
 @wp.kernel
 def deselect(any: wp.array[int]):
     any[0] = 0
@@ -174,6 +189,7 @@ def begin(nodes: Nodes, controls: wp.array[Control]):
     if c.driven != 0 or c.last_duration == ZERO:
         c.undriven = ZERO
         c.haste = ONE
+        step.daring = ZERO
     step.duration = c.haste * real(_span(c)) / (real(c.ticks) * c.fps)
     step.progress = real(c.done + _span(c)) / real(c.ticks)
     ratio = ZERO
@@ -229,6 +245,12 @@ def after_solve(nodes: Nodes, controls: wp.array[Control]):
         c.limit = _RUNAWAY * wp.max(excess, real(100.0))
     sound = excess < c.limit and wp.isfinite(c.slope) and nodes.figures[w, UNSOLVED] == ZERO
     c.stage = wp.where(sound, SEARCH, ABANDON)
+    if step.daring > ZERO and not (sound and c.slope <= ZERO):
+        # The cloth is unstable here. Only a Hessian without its negative curvature leads downhill.
+        step.daring = ZERO
+        step.fresh = 1
+        c.iteration -= 1
+        c.stage = LINEARISE
     c.extending = 0
     step.share = ONE
     _clear(nodes, w)
@@ -254,12 +276,13 @@ def after_search(nodes: Nodes, controls: wp.array[Control]):
     else:
         c.lowest = energy
         # The Hessian leaves out negative curvature, so where cloth buckles the correction falls short.
-        if step.share >= ONE and step.share < _FURTHEST and energy - c.before < real(0.7) * step.share * c.slope:
+        if step.share >= ONE and step.share < _FURTHEST and energy - c.before < _FALLS_SHORT * step.share * c.slope:
             step.share *= TWO
             c.extending = 1
             found = False
     if found:
         c.stage = wp.where(step.share <= _STALLED, SWEEP, PRESS)
+        step.daring = _next_daring(c, step)
         step.stiffen = wp.where(step.share >= ONE, 1, 0)
         # Friction's loads trail the normal forces ever more slowly, so that the two cannot chase each other.
         step.gain = wp.min(HALF, real(5.0) / real(c.iteration))

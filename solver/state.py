@@ -57,6 +57,7 @@ class Step:
     halt: int  # whether it starts from a standstill
     hinted: int  # whether `Nodes.hint` is the first trial
     fresh: int  # whether this iteration assembles the Hessian, or does with the last
+    daring: real  # the share of compression's negative stiffness that the Hessian includes
     share: real  # of the correction, on trial; negative to leave the trial alone
     gain: real  # how far friction's loads follow the normal forces in this iteration
     stiffen: int  # whether contacts may be stiffened in it

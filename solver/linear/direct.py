@@ -83,8 +83,12 @@ def _open_again(nodes: Nodes, systems: Systems, desks: Desks, only: int):
     world = wp.tid()
     desks.claimed[world] = -1
     if is_due(nodes, world, only) and systems.structures[world].single != 0 and nodes.figures[world, UNSOLVED] == TWO:
-        precision.ban(desks.records, world)
-        _open_factor(nodes, systems, desks, world, 0)
+        if nodes.step[world].daring > ZERO:
+            # The matrix is the likelier cause, and the frame will come back with a safe one.
+            precision.doubt(desks.records, world)
+        else:
+            precision.ban(desks.records, world)
+            _open_factor(nodes, systems, desks, world, 0)
 
 
 @wp.kernel

@@ -15,8 +15,8 @@ from .supernodal import Matrix
 
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 0})
 
-WORTHWHILE = 1e8
-"""Multiplications, from which a factorisation is most of an iteration."""
+WORTHWHILE = 5e6
+"""Multiplications, from which it saves more than its trials cost."""
 _TRUSTED = 8
 """Factorisations after a trial, unless the step's length changes or half the contacts that held things let go."""
 _MOST_ERROR = wp.constant(real(0.1))
@@ -53,6 +53,14 @@ def choose(records: wp.array[Record], world: int, lever: real, contacts: Contact
         record.lever = lever
     records[world] = record
     return single
+
+
+@wp.func
+def doubt(records: wp.array[Record], world: int):
+    """Put the next factor on trial."""
+    record = records[world]
+    record.trusted = 0
+    records[world] = record
 
 
 @wp.func

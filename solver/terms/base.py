@@ -25,7 +25,7 @@ class Term(ABC):
 
     @abstractmethod
     def linearise(self) -> None:
-        """Add the energy, the gradient and, where it is to be fresh, a positive semi-definite Hessian."""
+        """Add the energy, the gradient and, where it is to be fresh, a Hessian: semi-definite, but for `Step.daring`."""
 
     @abstractmethod
     def add_local(self) -> None:

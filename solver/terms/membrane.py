@@ -93,7 +93,7 @@ def _jacobian(data: Triangles, t: int, corner: int, u: vec3, v: vec3):
 
 @wp.func
 def _tension(stress: vec3):
-    """The stress without its compressive part, which would make the Hessian indefinite."""
+    """The stress without its compressive part, which can make the Hessian indefinite."""
     radius = wp.sqrt(stress[1] * stress[1] + stress[2] * stress[2])
     if stress[0] >= radius:
         return stress
@@ -171,7 +171,7 @@ def _linearise(nodes: Nodes, data: Triangles, slots: wp.array3d[int], blocks: wp
         return
     tangent = data.area[t] * (gain * tangent + guard_tangent)
     data.tangent[t] = tangent
-    tension = _tension(stress)
+    tension = wp.lerp(_tension(stress), stress, step_of(nodes, c[0]).daring)
     first = _jacobian(data, t, 1, u, v)
     second = _jacobian(data, t, 2, u, v)
     row = wp.transpose(second) * tangent
