@@ -48,7 +48,7 @@ class Ensemble:
         """The host's copy, which goes to the device before each launch and comes back after it."""
         for row, layout in zip(self.controls, self.roster.layouts, strict=True):
             _set_up(row, layout, quality)
-        self.frame = Frame(self.nodes, self._controls, self.energies, self.linear)
+        self.frame = Frame(self.nodes, self._controls, self.energies, self.linear, self._threads or 1)
         self._graph: Any = None
 
     def send(self) -> None:

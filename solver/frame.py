@@ -10,7 +10,7 @@ import warp as wp
 
 from . import control, stepping
 from .energies import Energies
-from .launching import launch, repeat, when
+from .launching import evenly, launch, repeat, when
 
 
 class LinearSolver(Protocol):
@@ -30,9 +30,10 @@ class LinearSolver(Protocol):
 
 
 class Frame:
-    def __init__(self, nodes: Any, controls: Any, energies: Energies, linear: LinearSolver) -> None:
+    def __init__(self, nodes: Any, controls: Any, energies: Energies, linear: LinearSolver, threads: int) -> None:
         self._nodes, self._controls, self._energies, self._linear = nodes, controls, energies, linear
         self._terms, self._contact, self._device = energies.terms, energies.contact, nodes.x.device
+        self._threads = threads
         self._any = wp.zeros(1, dtype=int, device=self._device)
 
     def run(self) -> None:
@@ -72,6 +73,10 @@ class Frame:
     def _move(self, kernel: Any) -> None:
         launch(kernel, len(self._nodes.x), [self._nodes], self._device)
 
+    def _share(self, kernel: Any, *more: Any) -> None:
+        count = len(more[0] if more else self._nodes.x)
+        launch(kernel, count, [self._nodes, *more], self._device, evenly(count, self._threads))
+
     def begin(self) -> None:
         self._decide(control.begin)
         self._move(stepping.halt)
@@ -81,9 +86,8 @@ class Frame:
 
     def assemble(self) -> None:
         """The energy, the gradient and, where it is to be fresh, the Hessian."""
-        self._move(stepping.clear_gradient)
-        blocks = self._energies.blocks
-        launch(stepping.clear_blocks, len(blocks.rows), [self._nodes, blocks.rows, blocks.values], self._device)
+        self._share(stepping.clear_gradient)
+        self._share(stepping.clear_blocks, self._energies.blocks.rows, self._energies.blocks.values)
         for term in self._terms:
             term.linearise()
 
@@ -106,13 +110,13 @@ class Frame:
             term.add_energy()
 
     def _search(self) -> None:
-        self._move(stepping.try_share)
+        self._share(stepping.try_share)
         self.add_energy()
         self._decide(control.after_search)
 
     def sweep(self) -> None:
         """Move every free node once."""
-        self._move(stepping.clear_gradient)
+        self._share(stepping.clear_gradient)
         self._energies.colouring.each_colour(self._descend)
 
     def _descend(self) -> None:
@@ -127,7 +131,7 @@ class Frame:
         self._decide(control.after_sweep)
 
     def _press(self) -> None:
-        self._move(stepping.try_share)
+        self._share(stepping.try_share)
         self._contact.press()
         self._decide(control.after_press)
 

@@ -58,5 +58,6 @@ def part_count(threads: int) -> int:
 
 
 def evenly(count: int, parts: int) -> Rounds:
+    parts = max(min(parts, count), 1)
     firsts = np.arange(parts + 1) * count // parts
     return [np.column_stack([np.arange(parts), firsts[:-1], np.diff(firsts)])]

@@ -24,6 +24,7 @@ from .state import (
     ZERO,
     Nodes,
     is_off,
+    item,
     mat33,
     real,
     step_of,
@@ -56,15 +57,17 @@ def guess(nodes: Nodes):
 
 @wp.kernel
 def clear_gradient(nodes: Nodes):
-    if not is_off(nodes, wp.tid()):
-        nodes.gradient[wp.tid()] = vec3()
+    i = item(nodes, wp.tid())
+    if not is_off(nodes, i):
+        nodes.gradient[i] = vec3()
 
 
 @wp.kernel
 def clear_blocks(nodes: Nodes, rows: wp.array[int], blocks: wp.array[mat33]):
-    i = rows[wp.tid()]
+    b = item(nodes, wp.tid())
+    i = rows[b]
     if not is_off(nodes, i) and step_of(nodes, i).fresh != 0:
-        blocks[wp.tid()] = mat33()
+        blocks[b] = mat33()
 
 
 @wp.kernel
@@ -88,7 +91,7 @@ def measure(nodes: Nodes):
 
 @wp.kernel
 def try_share(nodes: Nodes):
-    i = wp.tid()
+    i = item(nodes, wp.tid())
     share = step_of(nodes, i).share
     if not is_off(nodes, i) and share >= ZERO and nodes.held[i] == 0:
         nodes.x[i] = nodes.base[i] + share * (nodes.direction[i] + share * nodes.bend[i])

@@ -85,8 +85,8 @@ def _box_nodes(nodes: Nodes, surface: Surface, found: Found):
 
 
 @wp.kernel
-def _refit(surface: Surface, found: Found, forest: Forest, tasks: wp.array[wp.vec3i]):
-    task = tasks[wp.tid()]
+def _refit(nodes: Nodes, surface: Surface, found: Found, forest: Forest, tasks: wp.array[wp.vec3i]):
+    task = tasks[item(nodes, wp.tid())]
     if found.flags[task[0] // 2, _SEARCHING + task[0] % 2] == 0:
         return
     first = forest.first[task[0]]
@@ -226,13 +226,14 @@ class BroadPhase:
     def search(self) -> None:
         """Renew the pairs of the worlds that have moved too far since their last search."""
         nodes, surface, found, device = self._nodes, self._surface, self.found, self._device
+        parts = len(found.finds.tally)
         launch(_compare, len(nodes.x), [nodes, surface, found], device)
         launch(_decide, len(nodes.on), [nodes, found], device)
         launch(_box_nodes, len(nodes.x), [nodes, surface, found], device)
         for tasks in self._passes:
-            launch(_refit, len(tasks), [surface, found, self._forest, tasks], device)
+            launch(_refit, len(tasks), [nodes, surface, found, self._forest, tasks], device, evenly(len(tasks), parts))
         for same in (1, 0):
             arguments = [nodes, surface, found, self._forest, self._twigs, same]
-            launch(_search, len(self._twigs), arguments, device, evenly(len(self._twigs), len(found.finds.tally)))
+            launch(_search, len(self._twigs), arguments, device, evenly(len(self._twigs), parts))
             launch(_join, len(nodes.on), [found], device)
         launch(_check_room, len(nodes.on), [nodes, found], device)

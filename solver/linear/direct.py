@@ -170,7 +170,8 @@ class DirectSolver:
         nodes, systems, records = self._nodes, self._systems, self._desks.records
         move, error = nodes.direction, nodes.bend
         self._substitute(nodes.gradient, move, trial=True)
-        launch(precision.find_remainder, len(move), [nodes, records, systems.matrix, contacts, move, error], "cpu")
+        arguments = [nodes, records, systems.matrix, contacts, move, error]
+        launch(precision.find_remainder, len(move), arguments, "cpu", evenly(len(move), self._threads))
         self._substitute(error, error, trial=True)
         launch(precision.judge, self._worlds, [nodes, records, systems.first_node, move, error], "cpu")
         self._each_world(_open_again, self._desks, only)

@@ -10,7 +10,7 @@ import warp as wp
 
 from ..contact.pairs import Contacts, entries
 from ..options import MODULE_OPTIONS
-from ..state import TWO, UNSOLVED, ZERO, Nodes, real, vec3
+from ..state import TWO, UNSOLVED, ZERO, Nodes, item, real, vec3
 from .supernodal import Matrix
 
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 0})
@@ -82,7 +82,7 @@ def find_remainder(
     left: wp.array[vec3],
 ):
     """The gradient that is left after a move, by the Hessian in double precision."""
-    i = wp.tid()
+    i = item(nodes, wp.tid())
     if records[nodes.world[i]].on_trial == 0 or matrix.place[i] < 0:
         return
     total = nodes.gradient[i] + matrix.blocks[i] * move[i]

@@ -6,6 +6,8 @@ from ..state import vec3
 from .panels import Factor, in_both_precisions
 
 _SOLVE = """
+    // A large factor is not in the cache, and the processor does not foresee three short columns at a time.
+    constexpr int AHEAD = 768;
     const int supernodes = f.first_column.shape[0] - 1;
     quad *const carried = (quad*)f.values.data + f.first_quad.data[supernodes];
     quad *const known = carried + f.first_row.data[supernodes];
@@ -26,7 +28,10 @@ _SOLVE = """
         for (int j = 0; j < p.width; ++j) {
             const quad *const a = p.values + 3 * j * p.height, *const b = a + p.height, *const c = b + p.height;
             const quad z = y[j] = a[j] * y[j][0] + b[j] * y[j][1] + c[j] * y[j][2];
-            for (int i = j + 1; i < p.height; ++i) y[i] -= a[i] * z[0] + b[i] * z[1] + c[i] * z[2];
+            for (int i = j + 1; i < p.height; ++i) {
+                __builtin_prefetch(a + 3 * i + AHEAD);
+                y[i] -= a[i] * z[0] + b[i] * z[1] + c[i] * z[2];
+            }
         }
         announce(s, 1);
     }
@@ -42,7 +47,10 @@ _SOLVE = """
         for (int j = p.width - 1; j >= 0; --j) {
             const quad *const a = p.values + 3 * j * p.height, *const b = a + p.height, *const c = b + p.height;
             quad u = {}, v = {}, w = {};
-            for (int i = p.height - 1; i > j; --i) u += a[i] * y[i], v += b[i] * y[i], w += c[i] * y[i];
+            for (int i = p.height - 1; i > j; --i) {
+                __builtin_prefetch(a + 3 * i - AHEAD);
+                u += a[i] * y[i], v += b[i] * y[i], w += c[i] * y[i];
+            }
             const quad z = y[j] - sums(u, v, w), x = sums(a[j] * z, b[j] * z, c[j] * z);
             known[p.first + j] = y[j] = x;
             vector.data[f.node.data[p.first + j]] = wp::vec3d(x[0], x[1], x[2]);

@@ -35,6 +35,11 @@ _LOAD = """
                         number(weight * b[c * across]), number(weight * b[c * across + down]),
                         number(weight * b[c * across + 2 * down]), 0};
             };
+            const int next = f.node.data[column + 1 < f.node.shape[0] ? column + 1 : column];
+            for (int k = matrix.first_link.data[next]; k < matrix.first_link.data[next + 1]; ++k) {
+                const char* const block = (const char*)(matrix.blocks.data + matrix.links.data[k][1]);
+                __builtin_prefetch(block), __builtin_prefetch(block + 64);
+            }
             add(column, matrix.blocks.data[node], 1.0, false);
             for (int k = matrix.first_link.data[node]; k < matrix.first_link.data[node + 1]; ++k) {
                 const int other = matrix.links.data[k][0], row = matrix.place.data[other];

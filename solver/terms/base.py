@@ -25,7 +25,7 @@ class Term(ABC):
 
     @abstractmethod
     def linearise(self) -> None:
-        """Add the energy, the gradient and, where it is to be fresh, a Hessian: semi-definite, but for `Step.daring`."""
+        """Add the energy, the gradient and, if it is to be fresh, a Hessian that only `daring` makes indefinite."""
 
     @abstractmethod
     def add_local(self) -> None:
