@@ -19,7 +19,7 @@ from .roster import Roster
 from .state import MOST_PARTS, upload
 
 _COUNTS = (MOST_PARTS - 1, 8, 4)
-_FEWEST_NODES = 48
+_FEWEST_NODES = 80
 """In a slab, below which handing it out costs more than it saves."""
 _MOST_STRAYS = 0.05
 """The share of elements that may reach further. They come last, on one thread."""

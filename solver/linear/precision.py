@@ -15,7 +15,7 @@ from .supernodal import Matrix
 
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 0})
 
-WORTHWHILE = 5e6
+WORTHWHILE = 1e6
 """Multiplications, from which it saves more than its trials cost."""
 _TRUSTED = 8
 """Factorisations after a trial, unless the step's length changes or half the contacts that held things let go."""
