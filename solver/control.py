@@ -200,6 +200,7 @@ def begin(nodes: Nodes, controls: wp.array[Control]):
     step.lever = lever
     step.memory = ratio * ratio / (ONE + TWO * ratio)
     step.keep = 0
+    step.evaluated = 0
     step.halt = c.slowing * (1 - c.driven)
     # A step that was halved may leave more error for its length, but less in all.
     c.leeway = step.duration / c.haste * wp.pow(TWO, HALF * real(c.halvings))
@@ -268,8 +269,10 @@ def after_search(nodes: Nodes, controls: wp.array[Control]):
     step = nodes.step[w]
     energy = take_energy(nodes, w)
     found = True
+    step.evaluated = 1
     if c.extending != 0 and not energy < c.lowest:
         step.share *= HALF
+        step.evaluated = 0
     elif c.extending == 0 and step.share > ZERO and not energy <= c.before + _ROUNDING * wp.abs(c.before):
         step.share = wp.where(step.share > _SHORTEST, HALF * step.share, ZERO)
         found = False
@@ -299,6 +302,7 @@ def after_sweep(nodes: Nodes, controls: wp.array[Control]):
     step = nodes.step[w]
     if take_energy(nodes, w) <= c.lowest:
         step.share = -ONE
+    step.evaluated = 0
     c.stage = PRESS
     nodes.step[w] = step
     controls[w] = c
@@ -345,6 +349,7 @@ def after_detect(nodes: Nodes, controls: wp.array[Control]):
     c.retreats = wp.where(clear < HALF, c.retreats + 1, 0)
     # Far beyond a collision, the trial gathers contacts that contradict each other.
     step.retreat = wp.where(c.retreats > 0 and c.retreats <= _MOST_RETREATS, 1, 0)
+    step.evaluated *= 1 - step.retreat
     if step.keep == 0 or clear < ONE:
         c.drift = ZERO
     surprised = nodes.figures[w, SURPRISE] > ZERO

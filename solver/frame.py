@@ -16,8 +16,8 @@ from .launching import evenly, launch, repeat, when
 class LinearSolver(Protocol):
     """The first two only launch kernels, on the worlds that are on. They tell of trouble in the figure `UNSOLVED`."""
 
-    def prepare(self, contacts: Any) -> None:
-        """Take the present Hessian, where it is fresh."""
+    def prepare(self, contacts: Any, assemble: Callable[[], None]) -> None:
+        """Take the Hessian, where it is fresh. That of the contacts is ready, and `assemble` adds the rest."""
 
     def solve(self, contacts: Any, solution: Any) -> None:
         """Write -Hessian⁻¹ · gradient for the free nodes, and zero for the others."""
@@ -86,14 +86,22 @@ class Frame:
 
     def assemble(self) -> None:
         """The energy, the gradient and, where it is to be fresh, the Hessian."""
+        self._assemble_contacts()
+        self._assemble_elements()
+
+    def _assemble_contacts(self) -> None:
         self._share(stepping.clear_gradient)
+        self._contact.linearise()
+
+    def _assemble_elements(self) -> None:
         self._share(stepping.clear_blocks, self._energies.blocks.rows, self._energies.blocks.values)
         for term in self._terms:
-            term.linearise()
+            if term is not self._contact:
+                term.linearise()
 
     def _linearise(self) -> None:
-        self.assemble()
-        self._linear.prepare(self._contact.contacts)
+        self._assemble_contacts()
+        self._linear.prepare(self._contact.contacts, self._assemble_elements)
         self._decide(control.after_linearise)
 
     def _solve(self) -> None:

@@ -38,6 +38,15 @@ def launch(kernel: Any, dim: Any, arguments: Sequence[Any], device: Any, rounds:
         program.add_launch(kernel, dim, arguments, rounds)
 
 
+def launch_beside(kernel: Any, dim: Any, arguments: Sequence[Any], work: Callable[[], None]) -> None:
+    """A CPU kernel that cannot be cut up, and other launches that touch nothing of what it writes or reads."""
+    if (program := _recording.get()) is None:
+        wp.launch(kernel, dim, list(arguments), device="cpu")
+        work()
+    else:
+        program.add_fork(kernel, dim, arguments, work)
+
+
 def when(flag: Any, work: Callable[[], None]) -> None:
     if (program := _recording.get()) is None:
         wp.capture_if(flag, work)

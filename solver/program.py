@@ -35,6 +35,12 @@ class Program:
             self._kept.append(table := np.append(len(parts), parts).astype(np.int32))
             self._add(team.SHARE, call.entry, ctypes.addressof(call.arguments), len(call.arguments), table.ctypes.data)
 
+    def add_fork(self, kernel: Any, dim: Any, arguments: Sequence[Any], work: Callable[[], None]) -> None:
+        self._kept.append(call := _Call(kernel, dim, arguments))
+        self._add(team.FORK, call.entry, ctypes.addressof(call.arguments), ctypes.addressof(call.bounds))
+        work()
+        self._add(team.JOIN)
+
     def add_branch(self, flag: Any, work: Callable[[], None], *, loop: bool) -> None:
         self._kept.append(flag)
         start = len(self._rows)

@@ -59,6 +59,7 @@ class Step:
     fresh: int  # whether this iteration assembles the Hessian, or does with the last
     daring: real  # the share of compression's negative stiffness that the Hessian includes
     share: real  # of the correction, on trial; negative to leave the trial alone
+    evaluated: int  # whether the trial is where the line search last took the energy
     gain: real  # how far friction's loads follow the normal forces in this iteration
     stiffen: int  # whether contacts may be stiffened in it
     keep: int  # whether it keeps its list of contacts, if nothing collides

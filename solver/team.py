@@ -20,11 +20,12 @@ from .state import MOST_PARTS
 
 wp.set_module_options(MODULE_OPTIONS)
 
-CALL, SHARE, JUMP, JUMP_IF_ZERO, END = range(5)
+CALL, FORK, JOIN, SHARE, JUMP, JUMP_IF_ZERO, END = range(7)
 COLUMNS = 5
 """An instruction is its code, and then
 
 - `CALL`: the addresses of a kernel, of its arguments and of its bounds;
+- `FORK`: the same, for a call that a helper may make at any time until the next `JOIN`;
 - `SHARE`: those of a kernel and of its arguments, which begin with `Nodes`, their size, and the address of the parts:
   their count, and then the number, the first item and the length of each;
 - `JUMP`: the next instruction;
@@ -33,7 +34,7 @@ COLUMNS = 5
 MOST_ARGUMENT_BYTES = 8192
 _LINE = 16
 """Entries of the board that different threads write are this far apart, in cache lines of their own."""
-BOARD_LENGTH = _LINE * (3 + MOST_PARTS)
+BOARD_LENGTH = _LINE * (4 + MOST_PARTS)
 OPEN = 0
 """The entry of the board that is set while helpers are wanted."""
 
@@ -55,7 +56,15 @@ WAITING = """
     {WAITING}
     typedef void (*Kernel)(const void*, const void*);
     auto *const open = board.data + {OPEN}, *const posted = open + {_LINE}, *const done = posted + {_LINE};
-    auto *const claims = done + {_LINE};
+    auto *const errand = done + {_LINE}, *const claims = errand + {_LINE};
+    // The errand is 1 + the instruction that is forked, then -1 while a thread is at it, and then 0.
+    auto run_errand = [&] {{
+        auto given = __atomic_load_n(errand, __ATOMIC_RELAXED);
+        if (given <= 0 || !__atomic_compare_exchange_n(errand, &given, -1, 0, __ATOMIC_ACQUIRE, 0)) return;
+        const auto* const row = table.data + {COLUMNS} * (given - 1);
+        ((Kernel)row[1])((const void*)row[3], (const void*)row[2]);
+        __atomic_store_n(errand, 0, __ATOMIC_RELEASE);
+    }};
     // A posting is a serial number and an instruction. A part is free while its claim is an older posting.
     auto work_on = [&](wp::int64 posting) {{
         const auto* const row = table.data + {COLUMNS} * (posting & 0xffff);
@@ -81,12 +90,19 @@ WAITING = """
         auto is_closed = [&] {{ return __atomic_load_n(open, __ATOMIC_RELAXED) == 0; }};
         wait_until([&] {{ return __atomic_load_n(posted, __ATOMIC_RELAXED) != seen || is_closed(); }});
         if (is_closed()) return;
-        work_on(seen = __atomic_load_n(posted, __ATOMIC_ACQUIRE));
+        seen = __atomic_load_n(posted, __ATOMIC_ACQUIRE);
+        run_errand();
+        work_on(seen);
     }}
     for (wp::int64 at = 0, next; table.data[{COLUMNS} * at] != {END}; at = next) {{
         const auto* const row = table.data + {COLUMNS} * at;
         next = row[0] == {JUMP} || (row[0] == {JUMP_IF_ZERO} && *(const int*)row[2] == 0) ? row[1] : at + 1;
         if (row[0] == {CALL}) ((Kernel)row[1])((const void*)row[3], (const void*)row[2]);
+        if (row[0] == {FORK}) __atomic_store_n(errand, at + 1, __ATOMIC_RELEASE);
+        if (row[0] == {JOIN}) {{
+            run_errand();
+            wait_until([&] {{ return __atomic_load_n(errand, __ATOMIC_ACQUIRE) == 0; }});
+        }}
         if (row[0] == {SHARE}) {{
             const wp::int64 posting = (*posted | 0xffff) + 1 + at, before = *done;
             __atomic_store_n(posted, posting, __ATOMIC_RELEASE);

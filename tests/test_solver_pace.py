@@ -70,3 +70,26 @@ def test_a_slow_creep_to_rest_is_hastened_and_ends_where_it_would():
         tips.append(simulate(VbdEngine("cpu"), Scene(assets=(cloth,), settle=True), 120).positions[0][:, 2].min())
     assert tips[0] < -0.1 * length
     assert tips[1] == pytest.approx(tips[0], rel=1e-3)
+
+
+def test_limp_folds_come_to_rest_within_five_seconds():
+    """With a Hessian that is blind to compression, these still creep."""
+    scene = rigs.drape(presets.make_cloth("tea_towel", vertices=3000), rigs.Conditions()).scene
+    result = simulate(VbdEngine("cpu"), scene, 120)
+    assert result.diagnostics.balanced and result.frames < 120
+
+
+@pytest.mark.parametrize("iterative", [False, True])
+def test_a_hessian_that_compression_makes_indefinite_is_replaced_without_halving_the_step(iterative):
+    sheet = meshing.rectangle(0.2, 0.2, 100).cloth("sheet", presets.fabric("silk"))
+    squeezed = replace(sheet, points=sheet.points * (0.95, 1, 1))
+    ends = []
+    for daring in (0.0, 0.9):
+        world = VbdEngine("cpu", iterative=iterative).build(Scene(assets=(squeezed,), settle=True))
+        world.ensemble.nodes.step.numpy()["daring"] = daring
+        world.ensemble.controls["last_duration"], world.ensemble.controls["haste"] = 1 / 24, 1
+        world.step()
+        ends.append((world.diagnostics().steps, world.diagnostics().iterations, world.positions(0)))
+    (steps, iterations, points), (more_steps, more_iterations, same) = ends
+    assert steps == more_steps == 1 and more_iterations == iterations + 1
+    assert np.abs(points - same).max() < 1e-4

@@ -252,7 +252,7 @@ def test_global_correction_solves_the_system_with_its_contacts(form, error):
     else:
         solver = IterativeSolver(world.nodes, world.ensemble.roster, world.blocks)
     found = wp.zeros_like(world.nodes.x)
-    solver.prepare(world.contact.contacts)
+    solver.prepare(world.contact.contacts, lambda: None)
     solver.serve(0, world.contact.contacts)
     solver.solve(world.contact.contacts, found)
     assert not world.nodes.figures.numpy()[0, UNSOLVED]
@@ -289,7 +289,7 @@ def test_threads_solve_a_larger_system_in_either_precision(worthwhile, error, mo
     expected = np.linalg.solve(matrix, -world.nodes.gradient.numpy().ravel()[unknown])
     solver, found = DirectSolver(world.nodes, world.ensemble.roster, world.blocks, 3), wp.zeros_like(world.nodes.x)
     solver.serve(0, contacts)
-    record(lambda: (solver.prepare(contacts), solver.solve(contacts, found)), 3).run()
+    record(lambda: (solver.prepare(contacts, lambda: None), solver.solve(contacts, found)), 3).run()
     assert solver._structures["tasks"][0] > 10
     assert solver._structures["single"][0] == (worthwhile == 0)
     assert np.linalg.norm(found.numpy()[free].ravel() - expected) < error * np.linalg.norm(expected)
@@ -299,7 +299,7 @@ def test_the_factor_is_as_sparse_as_superlu_makes_it():
     world, _, free = busy_world(vertices=400)
     world.frame.assemble()
     solver = DirectSolver(world.nodes, world.ensemble.roster, world.blocks, threads=2)
-    solver.prepare(world.contact.contacts)
+    solver.prepare(world.contact.contacts, lambda: None)
     solver.serve(0, world.contact.contacts)
     coupled = np.eye(len(free))
     for four in world.contact.contacts.nodes.numpy()[: world.contact_count]:

@@ -8,6 +8,7 @@ import warp as wp
 from drapelab import presets
 from drapelab.lab import rigs
 from drapelab.model.colliders import translation
+from drapelab.solver import ensemble
 from drapelab.solver.engine import VbdEngine
 from drapelab.solver.linear import direct
 from drapelab.solver.world import step_together
@@ -88,3 +89,27 @@ def test_a_world_at_rest_sleeps_until_it_is_driven():
     world.move_pins(0, pinned, points[pinned] + np.array([0, 0, 0.01]))
     assert (played([world], 24)[0] - points)[:, 2] == pytest.approx(0.01, abs=2e-3)
     assert world.diagnostics().steps > steps
+
+
+def test_what_is_kept_from_the_line_search_is_what_would_be_computed_anew(monkeypatch):
+    def ends(scene, *, keep):
+        world = VbdEngine("cpu").build(scene)
+        frame, steps, kept = world.ensemble.frame, world.ensemble.nodes.step.numpy(), []
+        linearise = frame._linearise
+
+        def noting():
+            kept.append(steps["evaluated"][0])
+            steps["evaluated"] *= keep
+            linearise()
+
+        world.ensemble.send()
+        monkeypatch.setattr(frame, "_linearise", noting)
+        monkeypatch.setattr(world.ensemble, "launch", frame.run)
+        monkeypatch.setattr(ensemble, "record", lambda *_: None)
+        points = played([world], 6)
+        monkeypatch.undo()
+        assert any(kept)
+        return points
+
+    for scene in (layers(), disc("silk")):
+        assert np.array_equal(ends(scene, keep=True), ends(scene, keep=False))

@@ -3,6 +3,7 @@
 The structure is kept for as long as it has room for every contact that is pressed. The host only provides memory.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import warp as wp
 
 from ...model.errors import InputError
 from ..contact.pairs import Contacts
-from ..launching import evenly, launch, when
+from ..launching import evenly, launch, launch_beside, when
 from ..options import MODULE_OPTIONS
 from ..roster import Roster
 from ..state import ONE, PADDING, TWO, UNSOLVED, ZERO, Nodes, item, real, upload, vec3
@@ -159,8 +160,11 @@ class DirectSolver:
         desks.any_single = _empty(1, int)
         self._structures = systems.structures.numpy()
 
-    def prepare(self, contacts: Any, only: int = -1) -> None:
-        self._each_world(symbolic.analyse, contacts, only)
+    def prepare(self, contacts: Any, assemble: Callable[[], None]) -> None:
+        launch_beside(symbolic.analyse, self._worlds, [self._nodes, self._systems, contacts, -1], assemble)
+        self._factorise(contacts, -1)
+
+    def _factorise(self, contacts: Any, only: int) -> None:
         self._each_world(_open_first, self._desks, contacts, only, precision.WORTHWHILE)
         self._each_thread(_factorise, contacts)
         when(self._desks.any_single, lambda: self._try_single(contacts, only))
@@ -200,7 +204,7 @@ class DirectSolver:
             raise InputError("its system of equations would take over 16 GB; use a coarser mesh, or a GPU")
         if quads + _OVERRUN > len(self._stores[world].values) // 4:
             self._provide(world, "values", _values(2 * quads))
-        self.prepare(contacts, world)
+        self._factorise(contacts, world)
 
     def _provide(self, world: int, name: str, array: Any) -> None:
         store = self._stores[world]

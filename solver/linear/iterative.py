@@ -4,6 +4,7 @@ Every number stays on the device, and each world stops at its own tolerance. The
 between soft parts, which come and go and so have no place in the levels.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -162,7 +163,8 @@ class IterativeSolver:
     def _launch(self, kernel: Any, count: int, *more: Any) -> None:
         wp.launch(kernel, count, [self._nodes, self.system, *more], device=self._device)
 
-    def prepare(self, contacts: Any) -> None:
+    def prepare(self, contacts: Any, assemble: Callable[[], None]) -> None:
+        assemble()
         self._levels.factorise(contacts)
 
     def solve(self, contacts: Any, solution: Any) -> None:

@@ -229,11 +229,11 @@ class Bending(ElementTerm):
         super().begin_step()
 
     def add_energy(self) -> None:
-        self._hinges.bend()
+        self._hinges.bend(reuse=False)
         super().add_energy()
 
     def linearise(self) -> None:
-        self._hinges.bend()
+        self._hinges.bend(reuse=True)
         super().linearise()
         self._hinges.push()
 

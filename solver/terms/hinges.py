@@ -81,11 +81,10 @@ def _begin(nodes: Nodes, hinges: Hinges):
 
 
 @wp.kernel
-def _bend(nodes: Nodes, hinges: Hinges):
+def _bend(nodes: Nodes, hinges: Hinges, reuse: int):
     h = hinges.order[item(nodes, wp.tid())]
-    if not is_off(nodes, hinges.nodes[h][0]):
+    if not is_off(nodes, hinges.nodes[h][0]) and reuse * step_of(nodes, hinges.nodes[h][0]).evaluated == 0:
         hinges.bend[h] = bend_of(nodes, hinges, h)
-        hinges.moment[h] = ZERO
 
 
 @wp.kernel
@@ -94,6 +93,7 @@ def _push(nodes: Nodes, hinges: Hinges):
     four = hinges.nodes[h]
     if not is_off(nodes, four[0]):
         forces = hinges.moment[h] * angle_gradient(nodes.x, four)
+        hinges.moment[h] = ZERO
         for k in range(4):
             wp.atomic_add(nodes.gradient, four[k], forces[k])
 
@@ -124,18 +124,18 @@ class HingeTable:
         wp.launch(_measure, len(four), [hinges, upload(rest, vec3, self._device)], device=self._device)
         hinges.rest_angle = upload(hinges.start_angle.numpy() * curved[owners], real, self._device)
 
-    def _launch(self, kernel: Any, rounds: Rounds) -> None:
-        launch(kernel, len(self.hinges.nodes), [self._nodes, self.hinges], self._device, rounds)
+    def _launch(self, kernel: Any, rounds: Rounds, *more: Any) -> None:
+        launch(kernel, len(self.hinges.nodes), [self._nodes, self.hinges, *more], self._device, rounds)
 
     def begin_step(self) -> None:
         self._launch(_begin, self._division.apart)
 
-    def bend(self) -> None:
-        """Take each hinge's bend at `nodes.x`, and clear its moment."""
-        self._launch(_bend, self._division.apart)
+    def bend(self, *, reuse: bool) -> None:
+        """Take each hinge's bend at `nodes.x`; with `reuse`, only where the line search has not just done so."""
+        self._launch(_bend, self._division.apart, int(reuse))
 
     def push(self) -> None:
-        """Add the moments to the gradient."""
+        """Add the moments to the gradient, and clear them."""
         self._launch(_push, self._division.adding)
 
     def forget(self, world: int) -> None:

@@ -49,6 +49,7 @@ class Triangles:
     material: wp.array[int]
     laws: wp.array[Law]
     start_strain: wp.array[vec3]
+    wrinkles: wp.array[vec3]  # where the energy was last taken
     borne: wp.array[vec3]  # the tension of the last few trials, fading
     tangent: wp.array[mat33]  # of the last linearisation
 
@@ -144,7 +145,9 @@ def _energy(nodes: Nodes, data: Triangles):
     law = data.laws[data.material[t]]
     u, v = _yarns(data, t, nodes.x)
     strain, gain = _damped_strain(nodes, data, t, law, u, v)
-    density = wrinkling.energy_density(law, strain) / gain + collapse.energy_density(law.crushing, _strain(u, v))
+    z = wrinkling.wrinkles(law, strain)
+    data.wrinkles[t] = z
+    density = wrinkling.energy_density(law, strain, z) / gain + collapse.energy_density(law.crushing, _strain(u, v))
     add_energy(nodes, data.corners[t][0], data.area[t] * density)
 
 
@@ -157,7 +160,10 @@ def _linearise(nodes: Nodes, data: Triangles, slots: wp.array3d[int], blocks: wp
     law = data.laws[data.material[t]]
     u, v = _yarns(data, t, nodes.x)
     strain, gain = _damped_strain(nodes, data, t, law, u, v)
-    stress, tangent = wrinkling.stress_and_tangent(law, strain)
+    z = data.wrinkles[t]
+    if step_of(nodes, c[0]).evaluated == 0:
+        z = wrinkling.wrinkles(law, strain)
+    stress, tangent = wrinkling.stress_and_tangent(law, strain, z)
     guard, guard_tangent = collapse.stress_and_tangent(law.crushing, _strain(u, v))
     # The law's energy is homogeneous of degree two.
     density = HALF * wp.dot(stress, strain) / gain + collapse.energy_density(law.crushing, _strain(u, v))
@@ -259,6 +265,7 @@ class Membrane(ElementTerm):
             [wrinkling.law_of(cloth.material, cloth.edge_length) for cloth in cloths], dtype=Law, device=device
         )
         data.start_strain = wp.zeros(len(corners), dtype=vec3, device=device)
+        data.wrinkles = wp.zeros(len(corners), dtype=vec3, device=device)
         data.borne = wp.zeros(len(corners), dtype=vec3, device=device)
         data.tangent = wp.zeros(len(corners), dtype=mat33, device=device)
         super().__init__(nodes, data, corners, blocks, colours, slabs)

@@ -118,19 +118,23 @@ def _projection_slope(a: vec2, y: vec3, z: vec3):
 
 
 @wp.func
-def energy_density(law: Law, strain: vec3):
-    z = _project(law.cone, law.to_cone * strain)
+def wrinkles(law: Law, strain: vec3):
+    """What they take up, in the cone's coordinates: the z of the functions below, and most of their cost."""
+    return _project(law.cone, law.to_cone * strain)
+
+
+@wp.func
+def energy_density(law: Law, strain: vec3, z: vec3):
     return HALF * (wp.dot(strain, law.elasticity * strain) - wp.dot(z, z))
 
 
 @wp.func
 def stress(law: Law, strain: vec3):
-    return law.elasticity * strain - _project(law.cone, law.to_cone * strain) * law.to_cone
+    return law.elasticity * strain - wrinkles(law, strain) * law.to_cone
 
 
 @wp.func
-def stress_and_tangent(law: Law, strain: vec3):
+def stress_and_tangent(law: Law, strain: vec3, z: vec3):
     y = law.to_cone * strain
-    z = _project(law.cone, y)
     relief = wp.transpose(law.to_cone) * _projection_slope(law.cone, y, z) * law.to_cone
     return law.elasticity * strain - z * law.to_cone, law.elasticity - relief
