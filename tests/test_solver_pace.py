@@ -82,7 +82,7 @@ def test_limp_folds_come_to_rest_within_five_seconds():
 @pytest.mark.parametrize("iterative", [False, True])
 def test_a_hessian_that_compression_makes_indefinite_is_replaced_without_halving_the_step(iterative):
     sheet = meshing.rectangle(0.2, 0.2, 100).cloth("sheet", presets.fabric("silk"))
-    squeezed = replace(sheet, points=sheet.points * (0.95, 1, 1))
+    squeezed = dataclasses.replace(sheet, points=sheet.points * (0.95, 1, 1))
     ends = []
     for daring in (0.0, 0.9):
         world = VbdEngine("cpu", iterative=iterative).build(Scene(assets=(squeezed,), settle=True))
