@@ -10,7 +10,7 @@ from drapelab.model.colliders import translation
 from drapelab.model.scene import Scene
 from drapelab.solver.contact.pairs import Shelving
 from drapelab.solver.engine import VbdEngine
-from drapelab.solver.linear import substructures
+from drapelab.solver.linear import precision, substructures
 from drapelab.solver.linear.dissection import dissect
 
 
@@ -45,7 +45,8 @@ def apart(first, second, asset=0):
         ("usb_c", "cantilever", 200),
     ],
 )
-def test_a_piece_that_touches_only_colliders_takes_one_iteration_on_any_mesh(item, scenario, vertices):
+def test_a_piece_that_touches_only_colliders_takes_one_iteration_on_any_mesh(item, scenario, vertices, monkeypatch):
+    monkeypatch.setattr(precision, "WORTHWHILE", np.inf)
     scene = dataclasses.replace(rigged(item, scenario, vertices), self_collision=False)
     world = played(scene, 2)
     assert 0.5 <= per_solve(world) <= 1.5

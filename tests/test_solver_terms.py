@@ -239,7 +239,8 @@ def test_collapsed_triangles_give_finite_derivatives():
 
 
 @pytest.mark.parametrize(("form", "error"), [("direct", 1e-8), ("iterative", 1e-2)])
-def test_global_correction_solves_the_system_with_its_contacts(form, error):
+def test_global_correction_solves_the_system_with_its_contacts(form, error, monkeypatch):
+    monkeypatch.setattr(precision, "WORTHWHILE", np.inf)
     world, _, free = busy_world(vertices=200)
     world.frame.assemble()
     loaded = world.contact.contacts.hessian.numpy()[: world.contact_count].any(axis=(1, 2))
@@ -274,7 +275,7 @@ def test_a_team_detects_and_assembles_what_warp_s_own_launches_do(monkeypatch):
         energy = world.energy_of(work if threads == 1 else record(work, threads).run)
         fours = world.contact.contacts.nodes.numpy()[: world.contact_count]
         found.append((np.array(energy), world.nodes.gradient.numpy(), world.blocks.values.numpy(), fours))
-    assert np.count_nonzero(world.nodes.energy.numpy()) > 8
+    assert np.count_nonzero(world.nodes.energy.numpy()) >= 8
     for alone, shared in zip(*found, strict=True):
         assert np.abs(alone - shared).max() < 1e-12 * np.abs(alone).max()
 

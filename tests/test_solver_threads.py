@@ -113,6 +113,7 @@ def test_elements_that_are_added_side_by_side_share_no_node(jumbled):
 
 def test_single_precision_changes_a_drape_by_less_than_one_step_s_tolerance(monkeypatch):
     scene = rigs.build(presets.make("cusick_disc", material="denim", vertices=400), "drape", rigs.Conditions()).scene
+    monkeypatch.setattr(precision, "WORTHWHILE", np.inf)
     double = played(scene, frames=48)
     monkeypatch.setattr(precision, "WORTHWHILE", 0.0)
     single = played(scene, frames=48)

@@ -15,8 +15,8 @@ from .supernodal import Matrix
 
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 0})
 
-WORTHWHILE = 1e6
-"""Multiplications, from which it saves more than its trials cost."""
+WORTHWHILE = 5e6
+"""Multiplications, from which it saves a tenth of an iteration or more."""
 _TRUSTED = 8
 """Factorisations after a trial, unless the step's length changes or half the contacts that held things let go."""
 _MOST_ERROR = wp.constant(real(0.1))
