@@ -15,9 +15,10 @@ from ..launching import evenly, launch, launch_beside, when
 from ..options import MODULE_OPTIONS
 from ..roster import Roster
 from ..state import ONE, PADDING, TWO, UNSOLVED, ZERO, Nodes, item, real, upload, vec3
-from ..team import claim, give_way
+from ..team import give_way
 from . import precision, supernodal, symbolic
 from .blocks import Blocks
+from .schedule import Turn, advance
 from .substitution import substitute
 from .systems import IN_USE, MOST_QUADS, STALE, Store, Structure, Systems, factor_of, is_due
 
@@ -34,7 +35,7 @@ _OVERRUN = wp.constant(4)
 class Desks:
     """What the threads work with."""
 
-    claimed: wp.array[int]  # how many of each world's tasks are taken, or -1 if there is nothing to do
+    is_open: wp.array[int]  # whether a world has tasks for them
     work: wp.array2d[real]
     places: wp.array2d[int]
     give_way: wp.uint64
@@ -44,7 +45,10 @@ class Desks:
 
 @wp.func
 def _open(systems: Systems, desks: Desks, world: int):
-    desks.claimed[world] = 0
+    desks.is_open[world] = 1
+    for row in range(3):
+        for task in range(systems.structures[world].subtrees):
+            systems.claims[row, systems.first_node[world] + world + task] = 0
     progress = factor_of(systems, world).progress
     for s in range(progress.shape[0]):
         progress[s] = 0
@@ -62,7 +66,7 @@ def _open_factor(nodes: Nodes, systems: Systems, desks: Desks, world: int, singl
 @wp.kernel
 def _open_first(nodes: Nodes, systems: Systems, desks: Desks, contacts: Contacts, only: int, large: real):
     world = wp.tid()
-    desks.claimed[world] = -1
+    desks.is_open[world] = 0
     if world == 0:
         desks.any_single[0] = 0
     structure = systems.structures[world]
@@ -82,7 +86,7 @@ def _open_first(nodes: Nodes, systems: Systems, desks: Desks, contacts: Contacts
 def _open_again(nodes: Nodes, systems: Systems, desks: Desks, only: int):
     """For the factors that failed in single precision."""
     world = wp.tid()
-    desks.claimed[world] = -1
+    desks.is_open[world] = 0
     if is_due(nodes, world, only) and systems.structures[world].single != 0 and nodes.figures[world, UNSOLVED] == TWO:
         if nodes.step[world].daring > ZERO:
             # The matrix is the likelier cause, and the frame will come back with a safe one.
@@ -92,26 +96,38 @@ def _open_again(nodes: Nodes, systems: Systems, desks: Desks, only: int):
             _open_factor(nodes, systems, desks, world, 0)
 
 
+@wp.func
+def _first_turn(systems: Systems, desks: Desks, world: int, desk: int, passes: int):
+    turn = Turn()
+    turn.task = -1
+    if desks.is_open[world] == 0:
+        return turn
+    turn.desk = desk
+    turn.desks = systems.threads
+    turn.subtrees = systems.structures[world].subtrees
+    turn.tasks = systems.structures[world].tasks
+    turn.passes = passes
+    turn.claims = systems.claims[:, systems.first_node[world] + world :]
+    return advance(turn)
+
+
 @wp.kernel
 def _factorise(nodes: Nodes, systems: Systems, desks: Desks, contacts: Contacts):
     desk = item(nodes, wp.tid())
+    work, places, matrix = desks.work[desk], desks.places[desk], systems.matrix
     for world in range(nodes.on.shape[0]):
-        while desks.claimed[world] >= 0:
-            task = claim(desks.claimed, world)
-            if task >= systems.structures[world].tasks:
-                break
-            span = systems.tasks[systems.first_node[world] + world + task]
-            factor, work, places = factor_of(systems, world), desks.work[desk], desks.places[desk]
-            if not supernodal.factorise(
-                factor, systems.matrix, contacts, span[0], span[1], work, places, desks.give_way
-            ):
+        turn = _first_turn(systems, desks, world, desk, 1)
+        while turn.task >= 0:
+            span, factor = systems.tasks[systems.first_node[world] + world + turn.task], factor_of(systems, world)
+            if not supernodal.factorise(factor, matrix, contacts, span[0], span[1], work, places, desks.give_way):
                 nodes.figures[world, UNSOLVED] = TWO
+            turn = advance(turn)
 
 
 @wp.kernel
 def _open_solve(nodes: Nodes, systems: Systems, desks: Desks, trial: bool, solution: wp.array[vec3]):
     world = wp.tid()
-    desks.claimed[world] = -1
+    desks.is_open[world] = 0
     if wp.where(trial, desks.records[world].on_trial, nodes.on[world]) != 0:
         _open(systems, desks, world)
         for i in range(systems.first_node[world], systems.first_node[world + 1]):
@@ -121,16 +137,13 @@ def _open_solve(nodes: Nodes, systems: Systems, desks: Desks, trial: bool, solut
 
 @wp.kernel
 def _solve(nodes: Nodes, systems: Systems, desks: Desks, gradient: wp.array[vec3], solution: wp.array[vec3]):
-    """Each task is done twice: forward in their order, and then backward against it."""
     for world in range(nodes.on.shape[0]):
-        tasks = systems.structures[world].tasks
-        while desks.claimed[world] >= 0:
-            task = claim(desks.claimed, world)
-            if task >= 2 * tasks:
-                break
-            span = systems.tasks[systems.first_node[world] + world + wp.min(task, 2 * tasks - 1 - task)]
-            vector = wp.where(task < tasks, gradient, solution)
-            substitute(factor_of(systems, world), span[0], span[1], task >= tasks, vector, desks.give_way)
+        turn = _first_turn(systems, desks, world, item(nodes, wp.tid()), 2)
+        while turn.task >= 0:
+            span, backward = systems.tasks[systems.first_node[world] + world + turn.task], turn.backward != 0
+            vector = wp.where(backward, solution, gradient)
+            substitute(factor_of(systems, world), span[0], span[1], backward, vector, desks.give_way)
+            turn = advance(turn)
 
 
 class DirectSolver:
@@ -151,10 +164,11 @@ class DirectSolver:
         systems.order, systems.supernode = (_empty(blocks.count, int) for _ in range(2))
         systems.tables = _empty((5, blocks.count + self._worlds), int)
         systems.tasks = _empty(blocks.count + self._worlds, wp.vec2i)
+        systems.claims = _empty((3, blocks.count + self._worlds), int)
         systems.scratch = wp.zeros((symbolic.ALL_SCRATCH_ROWS, most + 1), dtype=int, device="cpu")
         systems.costs = _empty((3, most + 1), real)
         desks = self._desks = Desks()
-        desks.claimed, desks.give_way = _empty(self._worlds, int), give_way()
+        desks.is_open, desks.give_way = _empty(self._worlds, int), give_way()
         desks.work, desks.places = _empty((threads, supernodal.WORK), real), _empty((threads, most + PADDING), int)
         desks.records = wp.zeros(self._worlds, dtype=precision.Record, device="cpu")
         desks.any_single = _empty(1, int)

@@ -1,12 +1,14 @@
 """The tasks into which threads divide a factorisation or a solve: whole subtrees, and single supernodes above them.
 
-They are claimed in order, the furthest from the root first. So a task waits only for ones that some thread is at, and
-the chains of supernodes near the root are worked on side by side.
+Each thread starts on the same subtrees every time, since moving a panel to another core's cache can take as long as
+solving with it. The rest are claimed in order, the furthest from the root first. So a task waits only for ones that
+some thread is at, and the chains of supernodes near the root are worked on side by side.
 """
 
 import warp as wp
 
 from ..state import ZERO, real
+from ..team import claim
 from .panels import Factor
 
 _SUBTREES_PER_THREAD = 6
@@ -33,7 +35,10 @@ def _parent(factor: Factor, s: int):
 
 @wp.func
 def plan(factor: Factor, threads: int, tasks: wp.array[wp.vec2i], lowest: wp.array[int], costs: wp.array2d[real]):
-    """Write each task's range of supernodes, and return how many there are. The last two are scratch."""
+    """Write each task's range of supernodes, and return how many are subtrees and how many in all.
+
+    The last two arguments are scratch.
+    """
     count = factor.first_column.shape[0] - 1
     under, way, keys = costs[0], costs[1], costs[2]
     for s in range(count + 1):
@@ -46,19 +51,70 @@ def plan(factor: Factor, threads: int, tasks: wp.array[wp.vec2i], lowest: wp.arr
     most = wp.max(under[count] / real(_SUBTREES_PER_THREAD * threads), _LEAST_COST)
     if threads == 1 or under[count] <= most:
         tasks[0] = wp.vec2i(0, count)
-        return 1
+        return 1, 1
+    subtrees = int(0)
+    for s in range(count):
+        if under[s] <= most and under[_parent(factor, s)] > most:
+            tasks[subtrees] = wp.vec2i(lowest[s], s + 1)
+            subtrees += 1
     way[count] = ZERO
-    found = int(0)
+    found = int(subtrees)
     for s in range(count - 1, -1, -1):
-        parent = _parent(factor, s)
-        if under[parent] > most:
-            way[s] = way[parent] + wp.where(under[s] > most, cost_of(factor, s), under[s])
+        if under[s] > most:
+            way[s] = way[_parent(factor, s)] + cost_of(factor, s)
             at = int(found)
-            while at > 0 and keys[wp.max(at - 1, 0)] < way[s]:
+            while at > subtrees and keys[wp.max(at - 1, 0)] < way[s]:
                 keys[at] = keys[at - 1]
                 tasks[at] = tasks[at - 1]
                 at -= 1
             keys[at] = way[s]
-            tasks[at] = wp.vec2i(wp.where(under[s] > most, s, lowest[s]), s + 1)
+            tasks[at] = wp.vec2i(s, s + 1)
             found += 1
-    return found
+    return subtrees, found
+
+
+@wp.struct
+class Turn:
+    """One thread's way through the tasks of one world."""
+
+    desk: int
+    desks: int
+    subtrees: int
+    tasks: int
+    passes: int  # 2 if the tasks are done backward too
+    claims: wp.array2d[int]  # shared: on each subtree in either pass, and in the third row on the other tasks
+    cursor: int
+    task: int  # or -1 if none is left
+    backward: int
+
+
+@wp.func
+def _claim_subtree(turn: Turn, tries: int):
+    """Two desks work towards each other."""
+    odd = turn.desk % 2
+    task = (
+        (turn.desk + odd) * turn.subtrees // turn.desks + wp.where(odd, turn.subtrees - 1 - tries, tries)
+    ) % turn.subtrees
+    if turn.claims[turn.backward, task] == 0 and claim(turn.claims[turn.backward], task) == 0:
+        return task
+    return -1
+
+
+@wp.func
+def advance(turn: Turn):
+    """To the next task: subtrees, the others forward, those backward, and the subtrees backward."""
+    turn.task = -1
+    others = turn.tasks - turn.subtrees
+    while turn.task < 0 and turn.cursor <= turn.passes * turn.subtrees:
+        if turn.cursor != turn.subtrees:
+            turn.backward = wp.where(turn.cursor > turn.subtrees, 1, 0)
+            turn.task = _claim_subtree(turn, turn.cursor - turn.backward * (turn.subtrees + 1))
+            turn.cursor += 1
+        else:
+            k = claim(turn.claims[2], 0)
+            turn.backward = wp.where(k >= others, 1, 0)
+            if k < turn.passes * others:
+                turn.task = turn.subtrees + wp.min(k, 2 * others - 1 - k)
+            else:
+                turn.cursor += 1
+    return turn

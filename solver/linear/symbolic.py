@@ -161,7 +161,9 @@ def analyse(nodes: Nodes, systems: Systems, contacts: Contacts, only: int):
     for k in range(count):
         systems.order[first + k] = before[tree.order[k]]
         systems.matrix.place[before[tree.order[k]]] = k
-    structure.tasks = plan(factor, systems.threads, systems.tasks[first + world :], scratch[0], systems.costs)
+    subtrees, tasks = plan(factor, systems.threads, systems.tasks[first + world :], scratch[0], systems.costs)
+    structure.subtrees = subtrees
+    structure.tasks = tasks
     structure.first_cost = first_cost
     structure.state = IN_USE
     systems.structures[world] = structure

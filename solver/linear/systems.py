@@ -19,6 +19,7 @@ class Structure:
     first_row: int  # where the rows begin in `Store.indices`
     first_update: int  # and the updates
     quads: int
+    subtrees: int  # the first of the tasks
     tasks: int
     cost: real  # the multiplications of a factorisation
     first_cost: real  # of the present order
@@ -46,6 +47,7 @@ class Systems:
     supernode: wp.array[int]  # and the supernode of each
     tables: wp.array2d[int]  # from first node + world on: the first five arrays of its `Factor`
     tasks: wp.array[wp.vec2i]  # likewise
+    claims: wp.array2d[int]  # likewise, for `schedule.Turn`
     scratch: wp.array2d[int]
     costs: wp.array2d[real]
 
