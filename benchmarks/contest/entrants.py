@@ -67,7 +67,7 @@ def _drapelab(case: Case, *, shorter: int = 1, iterative: bool = False) -> Any:
         shares = np.array_split(np.arange(len(scenes)), min(cpu_count(), len(scenes)))
         built = [engine.build_many([scenes[index] for index in share]) for share in shares]
     for share in built:
-        # This captures the frame's graph, which belongs to the set-up.
+        # This records the frame, which belongs to the set-up.
         share[0].ensemble.send()
     return _Worlds([world for share in built for world in share], step_together) if case.worlds else built[0][0]
 
