@@ -82,7 +82,7 @@ def test_pins_that_change_need_no_new_levels():
 def test_rows_and_contacts_shared_among_threads_as_on_a_gpu_give_the_same(monkeypatch):
     def shelve(shelving, *arguments):
         start(shelving, *arguments)
-        shelving.lanes = 7
+        shelving.lanes, shelving._interleaved = 7, True
 
     scene, start = stack(100), Shelving.__init__
     alone = played(scene, 2)
