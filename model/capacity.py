@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 MOST_THREADS = 8
@@ -12,6 +13,7 @@ MOST_THREADS = 8
 _CGROUPS = Path("/sys/fs/cgroup")
 
 
+@cache
 def cores() -> int:
     allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     quotas = [*_cgroup_numbers("cpu.max"), _numbers(*(_CGROUPS / f"cpu/cpu.cfs_{n}_us" for n in ("quota", "period")))]

@@ -37,7 +37,8 @@ class Ensemble:
         load_kernels(scenes, device, iterative=iterative)
         # BDF2's lever is two thirds of its step. A step towards rest has so little inertia that none is counted on.
         levers = np.array([math.inf if scene.settle else 2 / 3 * quality.pace(scene).step for scene in scenes])
-        self._threads = None if iterative else thread_count() if len(self.roster.points) >= _CROWD else 1
+        threads = thread_count() if len(self.roster.points) >= _CROWD else 1
+        self._threads = None if iterative else threads
         """The size of the team, or None where a frame is Warp's graph."""
         self.energies = Energies(self.nodes, self.roster, levers, self._threads)
         self.linear: LinearSolver = (

@@ -54,7 +54,7 @@ class Program:
         self._rows.append([*row, *[0] * (team.COLUMNS - len(row))])
 
     def finish(self) -> None:
-        seats = self._threads if any(row[0] == team.SHARE for row in self._rows) else 1
+        seats = self._threads
         self._add(team.END)
         self._board = np.zeros(team.BOARD_LENGTH, np.int64)
         shared = [wp.array(a, dtype=wp.int64, device="cpu", copy=False) for a in (np.array(self._rows), self._board)]

@@ -140,7 +140,6 @@ def thread_count() -> int:
     return usable_cores()
 
 
-@functools.cache
 def usable_cores() -> int:
     return min(cores(), MOST_THREADS)
 

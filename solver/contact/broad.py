@@ -221,7 +221,7 @@ class BroadPhase:
         self.shelving.widen(worlds, self.found.finds.shelves.count.numpy())
         grown = self.found.finds
         finds.lengthen(grown, self.shelving.length)
-        self.found.finds = grown
+        self.found.finds = grown  # a struct holds a copy of the one inside it
 
     def search(self) -> None:
         """Renew the pairs of the worlds that have moved too far since their last search."""

@@ -6,7 +6,7 @@ import numpy as np
 import warp as wp
 
 from ...model.arrays import Ints
-from ..state import mat33, real, upload, vec3, vec4, write
+from ..state import ZERO, mat33, real, upload, vec3, vec4, write
 
 _GROWTH = 3
 _MOST_LANES = 2**17
@@ -56,6 +56,12 @@ def entries(shelves: Shelves, world: int, lane: int):
         return range(first + lane, end, shelves.lanes)
     each = (end - first) // shelves.lanes + 1
     return range(first + lane * each, wp.min(first + (lane + 1) * each, end), 1)
+
+
+@wp.func
+def is_pressed(contacts: Contacts, c: int):
+    """Whether it adds to the Hessian."""
+    return wp.trace(contacts.hessian[c]) != ZERO
 
 
 class Shelving:

@@ -104,8 +104,8 @@ class Contact(Term):
         found, impacts = self._broad.found.finds, self._impacts
         each_pair = len(self._nodes.on), found.shelves.lanes
         self._each_node(narrow.clear_impacts, impacts)
+        lanes, arguments = math.prod(each_pair), [self._nodes, self._surface, found, impacts]
         for kernel in (narrow.find_impacts, narrow.sift):
-            lanes, arguments = math.prod(each_pair), [self._nodes, self._surface, found, impacts]
             launch(kernel, lanes, arguments, self._device, evenly(lanes, self._parts))
         self._copy(self.contacts, self._old, relisting=True)
         self._each_node(history.empty, self.contacts, self._old)

@@ -8,7 +8,7 @@ double precision.
 
 import warp as wp
 
-from ..contact.pairs import Contacts, entries
+from ..contact.pairs import Contacts, entries, is_pressed
 from ..options import MODULE_OPTIONS
 from ..state import TWO, UNSOLVED, ZERO, Nodes, item, real, vec3
 from .supernodal import Matrix
@@ -44,7 +44,7 @@ def choose(records: wp.array[Record], world: int, lever: real, contacts: Contact
     record.trusted -= 1
     pressed = int(0)
     for c in entries(contacts.shelves, world, 0):
-        pressed += wp.where(wp.trace(contacts.hessian[c]) != ZERO, 1, 0)
+        pressed += wp.where(is_pressed(contacts, c), 1, 0)
     record.pressed = wp.max(record.pressed, pressed)
     if single != 0 and (record.trusted < 0 or lever != record.lever or 2 * pressed < record.pressed):
         record.pressed = pressed

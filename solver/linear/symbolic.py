@@ -2,7 +2,7 @@
 
 import warp as wp
 
-from ..contact.pairs import Contacts, entries
+from ..contact.pairs import Contacts, entries, is_pressed
 from ..options import MODULE_OPTIONS
 from ..state import ZERO, Nodes, real
 from .elimination import Tree, count_below, group, list_rows, postorder
@@ -29,7 +29,7 @@ def _fits(systems: Systems, contacts: Contacts, world: int):
     """Whether the structure has room for every contact that is pressed."""
     factor = factor_of(systems, world)
     for c in entries(contacts.shelves, world, 0):
-        if wp.trace(contacts.hessian[c]) != ZERO:
+        if is_pressed(contacts, c):
             for i in range(4):
                 for j in range(4):
                     row = systems.matrix.place[contacts.nodes[c][i]]

@@ -102,7 +102,7 @@ class HingeTable:
     def __init__(
         self, nodes: Any, triangles: Ints, across: Ints, rest: Floats, curved: Bools, damping: Floats, slabs: Slabs
     ) -> None:
-        """`across` is from `geometry.facing_corners`. The last two have a value for each triangle."""
+        """`across` is from `geometry.facing_corners`. `curved` and `damping` have a value for each triangle."""
         self._nodes, self._device = nodes, nodes.x.device
         owners, k = np.nonzero(across > np.arange(across.size).reshape(-1, 3))
         twins = across[owners, k]
