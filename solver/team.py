@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 import warp as wp
 
 from ..model.capacity import MOST_THREADS, cores
+from ..model.errors import InputError
 from .options import MODULE_OPTIONS
 from .state import MOST_PARTS
 
@@ -135,9 +136,11 @@ def claim(counters: wp.array[int], i: int) -> int:
 
 def thread_count() -> int:
     """`DRAPELAB_THREADS`, or else the cores that this process may use."""
-    if (given := os.environ.get("DRAPELAB_THREADS", "")).isdecimal():
-        return min(max(int(given), 1), MOST_PARTS - 1)
-    return usable_cores()
+    if not (given := os.environ.get("DRAPELAB_THREADS", "").strip()):
+        return usable_cores()
+    if not given.isdecimal() or int(given) < 1:
+        raise InputError(f"DRAPELAB_THREADS is {given!r}; set it to a whole number of at least 1, or unset it")
+    return min(int(given), MOST_PARTS - 1)
 
 
 def usable_cores() -> int:

@@ -9,8 +9,9 @@ from drapelab import presets
 from drapelab.lab import rigs
 from drapelab.model import meshing, volume_meshing
 from drapelab.model.colliders import translation
+from drapelab.model.errors import InputError
 from drapelab.model.materials import STANDARD_GRAVITY
-from drapelab.model.scene import Scene
+from drapelab.model.scene import Attachment, Scene, Sites
 from drapelab.model.volume import Volume
 from drapelab.solver import team
 from drapelab.solver.engine import VbdEngine
@@ -73,6 +74,38 @@ def test_the_result_is_the_same_for_any_number_of_threads_and_in_company(name, w
         world = played(*company, scene)
         assert world.ensemble.linear._structures["tasks"][-1] > 1
         assert np.array_equal(points_of(world), points_of(alone))
+
+
+def test_a_world_that_outgrows_its_list_of_pairs_leaves_the_others_alone(monkeypatch):
+    def pile(layers):
+        places = [translation(0.013 * k, 0.009 * k, 0.002 + 0.003 * k) for k in range(layers)]
+        sheets = [dataclasses.replace(sheet(50), name=f"s{k}").moved(place) for k, place in enumerate(places)]
+        return Scene(assets=tuple(sheets), colliders=(rigs.FLOOR,), wind=(3.0, 0, 0))
+
+    results = []
+    for threads in ("1", "8"):
+        monkeypatch.setenv("DRAPELAB_THREADS", threads)
+        ensemble = played(*map(pile, [4, 2, 4, 2, 2, 2]), frames=4).ensemble
+        assert (np.diff(ensemble.energies.contact._broad.shelving.first) < 0).any()
+        results.append(ensemble.nodes.start.numpy())
+    assert np.array_equal(*results)
+
+
+def test_a_factor_that_is_one_dense_block_is_shared_too(monkeypatch):
+    monkeypatch.setenv("DRAPELAB_THREADS", "2")
+    cloth = sheet(50)
+    first, second = (Sites(asset=0, vertices=each[:, None]) for each in np.triu_indices(len(cloth.points), 1))
+    ties = Attachment(first=first, second=second, stiffness=1e-6)
+    world = played(*[Scene(assets=(cloth,), attachments=(ties,), air_density=0.0)] * 9, frames=6)
+    assert world.ensemble.linear._structures["subtrees"][-1] == 0
+    assert np.abs(world.velocities(0) - (0, 0, -STANDARD_GRAVITY / 4)).max() < 1e-4
+
+
+@pytest.mark.parametrize("given", ["two", "-1", "0", "1.5"])
+def test_a_number_of_threads_that_is_none_is_refused(given, monkeypatch):
+    monkeypatch.setenv("DRAPELAB_THREADS", given)
+    with pytest.raises(InputError, match="DRAPELAB_THREADS"):
+        played(stack())
 
 
 def test_a_long_cable_is_summed_beside_cloth_as_it_is_alone():

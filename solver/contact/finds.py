@@ -7,7 +7,7 @@ from typing import Any
 
 import warp as wp
 
-from ..state import PADDING
+from ..state import PADDING, upload
 from ..team import claim
 from .pairs import Shelves, grown
 
@@ -21,14 +21,9 @@ class Finds:
     pairs: wp.array[wp.vec2i]
     tally: wp.array2d[int]  # how many each part has found in each world
     pool: wp.array2d[wp.vec2i]
+    first_page: wp.array[int]  # of each world, which has pages for all its room and one for each part to leave unfilled
     taken: wp.array[int]  # pages, in each world
     pages: wp.array2d[int]  # of each part after the first
-
-
-@wp.func
-def _first_page(finds: Finds, world: int):
-    """A world has pages for all its room, and one more for each part to leave unfilled."""
-    return finds.shelves.first[world] // _PAGE + world * (finds.tally.shape[0] + 1)
 
 
 @wp.func
@@ -45,7 +40,7 @@ def add(finds: Finds, part: int, world: int, pair: wp.vec2i):
     if part == 0:
         finds.pairs[finds.shelves.first[world] + slot] = pair
         return
-    first = _first_page(finds, world)
+    first = finds.first_page[world]
     if slot % _PAGE == 0:
         finds.pages[part - 1, first + slot // _PAGE] = claim(finds.taken, world)
     page = finds.pages[part - 1, first + slot // _PAGE]
@@ -60,7 +55,7 @@ def join(finds: Finds, world: int):
     total = int(count)
     for part in range(1, finds.tally.shape[0]):
         total = wp.min(total + finds.tally[part, world], _MOST_COUNTED)
-    first = _first_page(finds, world)
+    first = finds.first_page[world]
     for part in range(1, finds.tally.shape[0]):
         for k in range(wp.where(total > finds.shelves.room[world], 0, finds.tally[part, world])):
             page = first + finds.pages[part - 1, first + k // _PAGE]
@@ -81,8 +76,11 @@ def make(shelves: Any, parts: int, length: int) -> Any:
 
 
 def lengthen(finds: Any, length: int) -> None:
+    """After a world's room has grown."""
     parts, device = len(finds.tally), finds.tally.device
-    pages = 0 if parts == 1 else length // _PAGE + len(finds.taken) * (parts + 1)
+    each = finds.shelves.room.numpy() // _PAGE + parts
+    pages = 0 if parts == 1 else int(each.sum())
+    finds.first_page = upload(each.cumsum() - each, int, device)
     finds.pairs = grown(finds.pairs, length, wp.vec2i, device)
     finds.pool = wp.empty((pages, _PAGE), dtype=wp.vec2i, device=device)
     finds.pages = wp.empty((parts - 1, pages), dtype=int, device=device)

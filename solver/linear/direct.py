@@ -46,9 +46,11 @@ class Desks:
 @wp.func
 def _open(systems: Systems, desks: Desks, world: int):
     desks.is_open[world] = 1
-    for row in range(3):
-        for task in range(systems.structures[world].subtrees):
-            systems.claims[row, systems.first_node[world] + world + task] = 0
+    claims = systems.claims[:, systems.first_node[world] + world :]
+    claims[2, 0] = 0
+    for task in range(systems.structures[world].subtrees):
+        claims[0, task] = 0
+        claims[1, task] = 0
     progress = factor_of(systems, world).progress
     for s in range(progress.shape[0]):
         progress[s] = 0
