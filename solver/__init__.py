@@ -1,1 +1,1 @@
-"""The Warp solver: coloured VBD sweeps with a global correction."""
+"""The Warp solver: implicit steps by global Newton corrections, with VBD sweeps where those stall."""

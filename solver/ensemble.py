@@ -31,7 +31,7 @@ _CROWD = 400
 
 class Ensemble:
     def __init__(self, scenes: Sequence[Scene], quality: Quality, device: Any, *, iterative: bool) -> None:
-        self.quality, self._device = quality, device
+        self.quality = quality
         self.roster = Roster([Layout(scene) for scene in scenes])
         self.nodes = _nodes_of(self.roster, device)
         load_kernels(scenes, device, iterative=iterative)
@@ -60,7 +60,7 @@ class Ensemble:
             self._controls.numpy()[...] = self.controls
             return
         if self._graph is None:
-            with wp.ScopedCapture(device=self._device, force_module_load=False) as capture:
+            with wp.ScopedCapture(device=self.nodes.x.device, force_module_load=False) as capture:
                 self.frame.run()
             self._graph = capture.graph
         self._controls.assign(self.controls)
@@ -87,7 +87,7 @@ class Ensemble:
 
 def advance(ensembles: Sequence[Ensemble]) -> None:
     """End the frame that some of their worlds have begun. Each ensemble gets a thread, and its share of the helpers."""
-    # Warp records one CPU graph at a time, from any thread, so threads do nothing but replay.
+    # Threads do nothing but replay, since Warp captures only one graph at a time on the CPU.
     while ensembles:
         for ensemble in ensembles:
             ensemble.send()

@@ -84,24 +84,20 @@ class Frame:
             term.begin_step()
         self._move(stepping.guess)
 
-    def assemble(self) -> None:
-        """The energy, the gradient and, where it is to be fresh, the Hessian."""
-        self._assemble_contacts()
-        self._assemble_elements()
-
-    def _assemble_contacts(self) -> None:
+    def assemble_contacts(self) -> None:
+        """Begin the energy, the gradient and, where it is to be fresh, the Hessian."""
         self._share(stepping.clear_gradient)
         self._contact.linearise()
 
-    def _assemble_elements(self) -> None:
+    def assemble_elements(self) -> None:
         self._share(stepping.clear_blocks, self._energies.blocks.rows, self._energies.blocks.values)
         for term in self._terms:
             if term is not self._contact:
                 term.linearise()
 
     def _linearise(self) -> None:
-        self._assemble_contacts()
-        self._linear.prepare(self._contact.contacts, self._assemble_elements)
+        self.assemble_contacts()
+        self._linear.prepare(self._contact.contacts, self.assemble_elements)
         self._decide(control.after_linearise)
 
     def _solve(self) -> None:

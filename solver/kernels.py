@@ -19,6 +19,8 @@ _ALWAYS = (
     "stepping",
     "terms.inertia",
 )
+_DIRECT = ("linear.direct", "linear.symbolic", "linear.precision", "team")
+_ITERATIVE = ("linear.substructures", "linear.iterative")
 _OF_KIND = {
     "cloth": ("terms.bending", "terms.membrane", "terms.hinges"),
     "volume": ("terms.tetrahedra",),
@@ -30,7 +32,7 @@ def load_kernels(scenes: Sequence[Scene], device: Any, *, iterative: bool) -> No
     """Any other is loaded when it is first launched."""
     kinds = sorted({asset.kind for scene in scenes for asset in scene.assets})
     names = [name for kind in kinds for name in _OF_KIND[kind]]
-    names += ["linear.iterative"] if iterative else ["linear.direct", "linear.symbolic", "linear.precision", "team"]
+    names += _ITERATIVE if iterative else _DIRECT
     names += ["terms.drag"] * any(scene.air_density > 0 for scene in scenes)
     _load((*names, *_ALWAYS), device)
 

@@ -158,6 +158,20 @@ def write(array: Any, which: slice, values: Any) -> None:
         array[which].assign(whole)
 
 
+class PerWorld:
+    """An array of elements that are in the order of their worlds."""
+
+    def __init__(self, array: Any, nodes: Any, corners: Any) -> None:
+        """`corners` holds a node of each element."""
+        self._array = array
+        self._first = np.searchsorted(nodes.world.numpy()[corners], np.arange(len(nodes.on) + 1))
+
+    def clear(self, world: int) -> None:
+        first, last = map(int, self._first[world : world + 2])
+        if last > first:
+            write(self._array, slice(first, last), 0)
+
+
 def zeroed(struct: Any, length: int, device: Any, **other_shapes: Any) -> Any:
     """An instance of a struct, with its arrays filled with zeros."""
     instance = struct()

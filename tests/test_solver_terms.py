@@ -45,6 +45,10 @@ class Probe:
     def contact_count(self):
         return self.contact.contacts.shelves.count.numpy()[0]
 
+    def assemble(self):
+        self.frame.assemble_contacts()
+        self.frame.assemble_elements()
+
     def energy_of(self, add):
         self.nodes.figures.zero_()
         self.nodes.energy.zero_()
@@ -213,7 +217,7 @@ def test_crushed_and_inverted_tetrahedra_push_back_with_the_slope_of_their_energ
 def test_collapsed_tetrahedra_and_segments_give_finite_derivatives():
     world, x, _ = solid_world()
     x[:] = 0
-    world.frame.assemble()
+    world.assemble()
     assert np.isfinite(world.energy_of(world.frame.add_energy))
     assert np.isfinite(world.nodes.gradient.numpy()).all()
     assert np.isfinite(world.blocks.values.numpy()).all()
@@ -232,7 +236,7 @@ def test_collapsed_triangles_give_finite_derivatives():
     world, x, _ = busy_world()
     first, second, third = world.nodes.x.shape[0] - 10 + np.arange(3)
     x[first] = x[second] = x[third]
-    world.frame.assemble()
+    world.assemble()
     assert np.isfinite(world.energy_of(world.frame.add_energy))
     assert np.isfinite(world.nodes.gradient.numpy()).all()
     assert np.isfinite(world.blocks.values.numpy()).all()
@@ -242,7 +246,7 @@ def test_collapsed_triangles_give_finite_derivatives():
 def test_global_correction_solves_the_system_with_its_contacts(form, error, monkeypatch):
     monkeypatch.setattr(precision, "WORTHWHILE", np.inf)
     world, _, free = busy_world(vertices=200)
-    world.frame.assemble()
+    world.assemble()
     loaded = world.contact.contacts.hessian.numpy()[: world.contact_count].any(axis=(1, 2))
     assert loaded.sum() > 100
     unknown = free.repeat(3)
@@ -270,7 +274,7 @@ def test_a_team_detects_and_assembles_what_warp_s_own_launches_do(monkeypatch):
 
         def work(world=world):
             world.contact.detect()
-            world.frame.assemble()
+            world.assemble()
 
         energy = world.energy_of(work if threads == 1 else record(work, threads).run)
         fours = world.contact.contacts.nodes.numpy()[: world.contact_count]
@@ -284,7 +288,7 @@ def test_a_team_detects_and_assembles_what_warp_s_own_launches_do(monkeypatch):
 def test_threads_solve_a_larger_system_in_either_precision(worthwhile, error, monkeypatch):
     monkeypatch.setattr(precision, "WORTHWHILE", worthwhile)
     world, _, free = busy_world(vertices=300)
-    world.frame.assemble()
+    world.assemble()
     unknown, contacts = np.repeat(free, 3), world.contact.contacts
     matrix = dense(world, with_contacts=True)[np.ix_(unknown, unknown)]
     expected = np.linalg.solve(matrix, -world.nodes.gradient.numpy().ravel()[unknown])
@@ -298,7 +302,7 @@ def test_threads_solve_a_larger_system_in_either_precision(worthwhile, error, mo
 
 def test_the_factor_is_as_sparse_as_superlu_makes_it():
     world, _, free = busy_world(vertices=400)
-    world.frame.assemble()
+    world.assemble()
     solver = DirectSolver(world.nodes, world.ensemble.roster, world.blocks, threads=2)
     solver.prepare(world.contact.contacts, lambda: None)
     solver.serve(0, world.contact.contacts)

@@ -18,6 +18,7 @@ from ..state import ONE, PADDING, TWO, UNSOLVED, ZERO, Nodes, item, real, upload
 from ..team import give_way
 from . import precision, supernodal, symbolic
 from .blocks import Blocks
+from .matrix import matrix_of
 from .schedule import Turn, advance
 from .substitution import substitute
 from .systems import IN_USE, MOST_QUADS, STALE, Store, Structure, Systems, factor_of, is_due
@@ -162,7 +163,9 @@ class DirectSolver:
             store.indices, store.values = _empty(_INDICES_PER_BLOCK * size, int), _values(_QUADS_PER_BLOCK * size)
         systems.stores = wp.array(self._stores, dtype=Store, device="cpu")
         systems.first_node = upload(roster.first_node, int, "cpu")
-        systems.matrix = _matrix_of(blocks)
+        matrix = matrix_of(blocks)
+        matrix.place = _empty(blocks.count, int)
+        systems.matrix = matrix
         systems.order, systems.supernode = (_empty(blocks.count, int) for _ in range(2))
         systems.tables = _empty((5, blocks.count + self._worlds), int)
         systems.tasks = _empty(blocks.count + self._worlds, wp.vec2i)
@@ -230,16 +233,6 @@ class DirectSolver:
     def forget(self, world: int) -> None:
         self._structures["state"][world] = STALE
         self._desks.records.numpy()[world] = 0
-
-
-def _matrix_of(blocks: Blocks) -> Any:
-    ends = np.concatenate([blocks.pairs, blocks.pairs[:, ::-1]])
-    order = np.argsort(ends[:, 0], kind="stable")
-    matrix = supernodal.Matrix()
-    matrix.blocks, matrix.place = blocks.values, _empty(blocks.count, int)
-    matrix.first_link = upload(np.searchsorted(ends[order, 0], np.arange(blocks.count + 1)), int, "cpu")
-    matrix.links = upload(np.column_stack([ends[order, 1], blocks.count + order % len(blocks.pairs)]), wp.vec2i, "cpu")
-    return matrix
 
 
 def _values(quads: int) -> Any:

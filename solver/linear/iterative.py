@@ -7,15 +7,14 @@ between soft parts, which come and go and so have no place in the levels.
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import warp as wp
 
-from ..contact.distance import gather
 from ..contact.pairs import Contacts
 from ..options import MODULE_OPTIONS
 from ..roster import Roster
-from ..state import TINY, TWO, UNSOLVED, ZERO, Nodes, is_off, mat33, real, upload, vec3, zeroed
+from ..state import TINY, TWO, UNSOLVED, ZERO, Nodes, is_off, real, vec3, zeroed
 from .blocks import Blocks
+from .matrix import Matrix, matrix_of, row_times
 from .substructures import Factor, Substructures, answer, pose
 
 wp.set_module_options(MODULE_OPTIONS)
@@ -32,10 +31,7 @@ _NOW, _BEFORE, _CURVATURE, _GOAL = range(4)
 
 @wp.struct
 class System:
-    row_start: wp.array[int]
-    column: wp.array[int]
-    slot: wp.array[int]
-    blocks: wp.array[mat33]
+    matrix: Matrix
     residual: wp.array[vec3]
     search: wp.array[vec3]
     image: wp.array[vec3]
@@ -111,19 +107,7 @@ def _multiply(nodes: Nodes, system: System, contacts: Contacts):
     i = wp.tid()
     if _is_idle(nodes, system, i):
         return
-    image = system.blocks[i] * system.search[i]
-    for k in range(system.row_start[i], system.row_start[i + 1]):
-        j = system.column[k]
-        if j < i:
-            image += system.blocks[system.slot[k]] * system.search[j]
-        else:
-            image += system.search[j] * system.blocks[system.slot[k]]
-    entry = contacts.head[i]
-    while entry >= 0:
-        c = entry // 4
-        moved = contacts.weights[c] * gather(system.search, contacts.nodes[c])
-        image += contacts.weights[c][entry % 4] * (contacts.hessian[c] * moved)
-        entry = contacts.following[entry]
+    image = row_times(system.matrix, contacts, i, system.search)
     system.image[i] = image
     wp.atomic_add(system.dots, nodes.world[i], _CURVATURE, wp.dot(system.search[i], image))
 
@@ -152,13 +136,8 @@ class IterativeSolver:
         self._nodes, self._count, self._levels = nodes, blocks.count, Substructures(nodes, roster, blocks)
         self._device = device = nodes.x.device
         self._worlds = worlds = len(roster.layouts)
-        both = np.concatenate([blocks.pairs, blocks.pairs[:, ::-1]])
-        order = np.lexsort((both[:, 1], both[:, 0]))
-        system = self.system = zeroed(System, blocks.count, device, dots=(worlds, 4), left=worlds, taken=worlds, any=1)
-        system.row_start = upload(np.searchsorted(both[order, 0], np.arange(blocks.count + 1)), int, device)
-        system.column = upload(both[order, 1], int, device)
-        system.slot = upload(blocks.count + order % len(blocks.pairs), int, device)
-        system.blocks = blocks.values
+        self.system = zeroed(System, blocks.count, device, dots=(worlds, 4), left=worlds, taken=worlds, any=1)
+        self.system.matrix = matrix_of(blocks)
 
     def _launch(self, kernel: Any, count: int, *more: Any) -> None:
         wp.launch(kernel, count, [self._nodes, self.system, *more], device=self._device)

@@ -11,7 +11,7 @@ import warp as wp
 from ..contact.pairs import Contacts, entries, is_pressed
 from ..options import MODULE_OPTIONS
 from ..state import TWO, UNSOLVED, ZERO, Nodes, item, real, vec3
-from .supernodal import Matrix
+from .matrix import Matrix, row_times
 
 wp.set_module_options({**MODULE_OPTIONS, "max_unroll": 0})
 
@@ -83,20 +83,8 @@ def find_remainder(
 ):
     """The gradient that is left after a move, by the Hessian in double precision."""
     i = item(nodes, wp.tid())
-    if records[nodes.world[i]].on_trial == 0 or matrix.place[i] < 0:
-        return
-    total = nodes.gradient[i] + matrix.blocks[i] * move[i]
-    for k in range(matrix.first_link[i], matrix.first_link[i + 1]):
-        other, block = matrix.links[k][0], matrix.blocks[matrix.links[k][1]]
-        total += wp.where(other < i, block * move[other], move[other] * block)
-    entry = contacts.head[i]
-    while entry >= 0:
-        c = entry // 4
-        for k in range(4):
-            weight = contacts.weights[c][k] * contacts.weights[c][entry % 4]
-            total += weight * (contacts.hessian[c] * move[contacts.nodes[c][k]])
-        entry = contacts.following[entry]
-    left[i] = total
+    if records[nodes.world[i]].on_trial != 0 and matrix.place[i] >= 0:
+        left[i] = nodes.gradient[i] + row_times(matrix, contacts, i, move)
 
 
 @wp.kernel

@@ -7,20 +7,11 @@ work on any that they like, waiting for one another, and the result is that of a
 import warp as wp
 
 from ..contact.pairs import Contacts
-from ..state import mat33
+from .matrix import Matrix
 from .panels import WIDEST, Factor, in_both_precisions
 
 WORK = 3 * WIDEST * (4 * WIDEST + 32)
 """The room that a thread needs, in doubles."""
-
-
-@wp.struct
-class Matrix:
-    blocks: wp.array[mat33]
-    first_link: wp.array[int]  # of each node
-    links: wp.array[wp.vec2i]  # another node, and their block
-    place: wp.array[int]  # the column of each node, or -1
-
 
 _LOAD = """
     auto load = [&](const Panel& p) __attribute__((noinline)) {

@@ -3,8 +3,8 @@
 import warp as wp
 
 from ..state import Nodes, real
+from .matrix import Matrix
 from .panels import Factor
-from .supernodal import Matrix
 
 STALE, OUTGROWN, IN_USE = range(3)
 """A structure is stale when other nodes are held, and outgrown when a contact does not fit."""

@@ -3,14 +3,11 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-import numpy as np
-
 from ...model.arrays import Ints
 from ..colouring import Colouring
 from ..launching import Rounds, launch
 from ..linear.blocks import Blocks
 from ..slabs import Slabs
-from ..state import write
 
 
 class Term(ABC):
@@ -72,19 +69,12 @@ class ElementTerm(Term):
             data.order, self._adding, self._apart = division.order, division.adding, division.apart
         self._arguments = [nodes, data]
         self._count = len(stencil)
-        self._first = np.searchsorted(nodes.world.numpy()[stencil.max(axis=1)], np.arange(len(nodes.on) + 1))
         self._device = nodes.x.device
         self._matrix = [blocks.slots(stencil if coupled is None else coupled), blocks.values]
         self._corners = colouring.palette(stencil)
 
     def _launch(self, kernel: Any, *more: Any, rounds: Rounds | None = None) -> None:
         launch(kernel, self._count, [*self._arguments, *more], self._device, rounds)
-
-    def _clear(self, array: Any, world: int) -> None:
-        """For a term whose elements are in the order of their worlds."""
-        first, last = map(int, self._first[world : world + 2])
-        if last > first:
-            write(array, slice(first, last), 0)
 
     def begin_step(self) -> None:
         self._launch(self.kernels[0], rounds=self._apart)

@@ -238,4 +238,4 @@ class Bending(ElementTerm):
         self._hinges.push()
 
     def forget(self, world: int) -> None:
-        self._hinges.forget(world)
+        self._hinges.turns.clear(world)

@@ -10,7 +10,7 @@ from ...model.arrays import Bools, Floats, Ints
 from ..launching import Rounds, launch
 from ..options import MODULE_OPTIONS
 from ..slabs import Slabs
-from ..state import HALF, TINY, ZERO, Nodes, is_off, item, real, step_of, upload, vec3, write
+from ..state import HALF, TINY, ZERO, Nodes, PerWorld, is_off, item, real, step_of, upload, vec3
 
 wp.set_module_options(MODULE_OPTIONS)
 
@@ -113,7 +113,6 @@ class HingeTable:
         self.signs: Floats = np.ones(across.shape)
         """Of its angle, as that triangle sees it."""
         self.signs.ravel()[twins] = np.where(triangles[twins // 3, (twins + 1) % 3] == four[:, 1], -1, 1)
-        self._first = np.searchsorted(nodes.world.numpy()[four[:, 0]], np.arange(len(nodes.on) + 1))
         hinges = self.hinges = Hinges()
         self._division = slabs.divide(four)
         hinges.order = self._division.order
@@ -123,6 +122,8 @@ class HingeTable:
             setattr(hinges, name, wp.zeros(len(four), dtype=real, device=self._device))
         wp.launch(_measure, len(four), [hinges, upload(rest, vec3, self._device)], device=self._device)
         hinges.rest_angle = upload(hinges.start_angle.numpy() * curved[owners], real, self._device)
+        self.turns = PerWorld(hinges.start_angle, nodes, four[:, 0])
+        """Clearing a world's angles drops its count of whole turns."""
 
     def _launch(self, kernel: Any, rounds: Rounds, *more: Any) -> None:
         launch(kernel, len(self.hinges.nodes), [self._nodes, self.hinges, *more], self._device, rounds)
@@ -137,9 +138,3 @@ class HingeTable:
     def push(self) -> None:
         """Add the moments to the gradient, and clear them."""
         self._launch(_push, self._division.adding)
-
-    def forget(self, world: int) -> None:
-        """Drop the count of turns."""
-        first, last = map(int, self._first[world : world + 2])
-        if last > first:
-            write(self.hinges.start_angle, slice(first, last), 0)

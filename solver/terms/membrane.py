@@ -19,6 +19,7 @@ from ..state import (
     TINY,
     ZERO,
     Nodes,
+    PerWorld,
     add_energy,
     identity,
     is_off,
@@ -268,7 +269,8 @@ class Membrane(ElementTerm):
         data.wrinkles = wp.zeros(len(corners), dtype=vec3, device=device)
         data.borne = wp.zeros(len(corners), dtype=vec3, device=device)
         data.tangent = wp.zeros(len(corners), dtype=mat33, device=device)
+        self._borne = PerWorld(data.borne, nodes, corners[:, 0])
         super().__init__(nodes, data, corners, blocks, colours, slabs)
 
     def forget(self, world: int) -> None:
-        self._clear(self._arguments[1].borne, world)
+        self._borne.clear(world)
