@@ -1,9 +1,11 @@
 """Digests of what a bake or a test was made from, to tell when it is stale.
 
-A digest does not depend on names, the selection or the present frame: an animated value counts by its curve.
+A digest does not depend on the selection or the present frame: an animated value counts by its curve. Names count only
+where they decide which metaballs merge.
 """
 
 import hashlib
+import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
@@ -20,6 +22,15 @@ _NOT_PHYSICAL = {
     *("rna_type", "name", "version", "edited", "show_grain", "measured", "curve", "active", "point_cache", "bakes"),
     *("panels", "node_warnings", "show_expanded", "show_render", "show_on_cage", "show_in_editmode", "use_pin_to_last"),
 }
+_TEXT = (
+    *("body", "size", "shear", "small_caps_scale", "space_character", "space_word", "space_line", "family"),
+    *("align_x", "align_y", "offset_x", "offset_y", "overflow", "text_boxes", "follow_curve"),
+    *("underline_position", "underline_height", "resolution_u", "fill_mode", "offset", "extrude", "taper_object"),
+    *("bevel_mode", "bevel_depth", "bevel_resolution", "bevel_object", "use_fill_caps"),
+)
+_FONTS = ("font", "font_bold", "font_italic", "font_bold_italic")
+_LETTER = ("use_bold", "use_italic", "use_underline", "use_small_caps", "kerning")
+_META_ELEMENT = ("type", "co", "rotation", "radius", "size_x", "size_y", "size_z", "stiffness", "use_negative", "hide")
 _DEEPEST = 4
 _MOST_WEIGHTS = 2000
 """Of a collider's vertices, only about this many have their weights read, since that takes a loop in Python."""
@@ -81,12 +92,18 @@ def _curves(action: Any, slot: Any) -> Iterator[Any]:
                 yield from bag.fcurves
 
 
+def _family(metaball: Any) -> str:
+    """Metaballs merge into one surface if their names differ only in a number at the end."""
+    return re.sub(r"\.\d+$", "", metaball.name)
+
+
 class _Reader:
     """Follows an object to all that it depends on, reading each once."""
 
     def __init__(self) -> None:
         self._objects: dict[Any, str] = {}
         self._trees: set[Any] = set()
+        self._families: set[str] = set()
         self._animated: dict[Any, dict[str, set[int]]] = {}
 
     def object(self, obj: Any) -> str:
@@ -117,6 +134,24 @@ class _Reader:
             for spline in obj.data.splines:
                 yield _array(meshes.floats(spline.points, "co", 4))
                 yield _array(meshes.floats(spline.bezier_points, "co", 3))
+        elif obj.type == "FONT":
+            yield from self._text(obj.data)
+        elif obj.type == "META":
+            yield from self._metaball(obj)
+
+    def _text(self, text: Any) -> Iterator[Any]:
+        yield self._animation(text), self._fields(text, _TEXT)
+        yield [self._fields(letter, _LETTER) for letter in text.body_format]
+        # Not by their whole paths, which change when the .blend is saved elsewhere.
+        yield [font and bpy.path.basename(font.filepath) for font in (getattr(text, name) for name in _FONTS)]
+
+    def _metaball(self, obj: Any) -> Iterator[Any]:
+        yield self._animation(obj.data), self._fields(obj.data, ("resolution", "threshold"))
+        yield [self._fields(element, _META_ELEMENT) for element in obj.data.elements]
+        if (family := _family(obj)) not in self._families:
+            self._families.add(family)
+            merged = (other for other in bpy.data.objects if other.type == "META" and _family(other) == family)
+            yield sorted(self.object(other) for other in merged if other.users and not other.hide_viewport)
 
     def _mesh(self, mesh: Any, *, whole: bool) -> Iterator[Any]:
         yield _array(meshes.points(mesh)), _array(meshes.ints(mesh.loops, "vertex_index")), len(mesh.edges)

@@ -30,6 +30,15 @@ def stale(bpy, obj):
     return fingerprints.is_stale(bpy.context, obj)
 
 
+def assert_each_makes_it_stale(bpy, baked, changes):
+    for owner, name, value in changes:
+        usual = getattr(owner, name)
+        setattr(owner, name, value)
+        assert stale(bpy, baked), name
+        setattr(owner, name, usual)
+        assert not stale(bpy, baked), name
+
+
 PLAYER = """
 import json, os, bpy
 assert not hasattr(bpy.types.Object, "drapelab")
@@ -121,17 +130,81 @@ def test_whatever_it_was_made_from_makes_it_stale_until_that_is_put_back(bpy, st
         (studio.scene, "use_gravity", False),
         (studio.scene.render, "fps", 30),
     ]
-    for owner, name, value in changes:
-        usual = getattr(owner, name)
-        setattr(owner, name, value)
-        assert stale(bpy, baked), name
-        setattr(owner, name, usual)
-        assert not stale(bpy, baked), name
+    assert_each_makes_it_stale(bpy, baked, changes)
     for height in (0.01, 0.0):
         baked.data.vertices[3].co.z = height
         assert stale(bpy, baked) == bool(height)
     table.keyframe_insert("location", frame=2)
     assert stale(bpy, baked)
+
+
+def bake_over(bpy, studio, collider):
+    """A bake that is labelled as made over this collider. Staleness reads only the label, so nothing is simulated."""
+    from drapelab.addon import assets, bake_frames, fingerprints, playback, properties
+
+    properties.set_kind(collider, "COLLIDER")
+    obj = studio.sheet(height=3)
+    depsgraph = bpy.context.evaluated_depsgraph_get()
+    link = assets.link(obj, depsgraph)
+    encoder = bake_frames.Encoder(obj, depsgraph, link)
+    digest = fingerprints.of_run(studio.scene, bpy.context.view_layer, [obj], moving=True)
+    label = playback.Label(made_by="simulate", run="run", fingerprint=digest, first=1)
+    playback.write(obj, encoder.layout, encoder.rows(link.asset.points, None, np.eye(4))[None], label)
+    return obj
+
+
+def assert_fresh_while_played_and_reloaded(bpy, baked, path):
+    name = baked.name
+    bpy.context.scene.frame_set(3)
+    assert not stale(bpy, baked)
+    bpy.ops.wm.save_as_mainfile(filepath=str(path))
+    bpy.ops.wm.open_mainfile(filepath=str(path))
+    assert not stale(bpy, bpy.data.objects[name])
+
+
+def test_editing_a_text_that_is_a_collider_makes_it_stale(bpy, studio, tmp_path):
+    bpy.ops.object.text_add()
+    text = bpy.context.object.data
+    studio.slide(text, 0.2, 4, "shear")
+    baked = bake_over(bpy, studio, bpy.context.object)
+    changes = [
+        (text.body_format[1], "use_underline", True),
+        (text, "body", "Cloth"),
+        (text, "size", 2.0),
+        (text, "extrude", 0.1),
+        (text, "align_x", "CENTER"),
+        (text.text_boxes[0], "width", 0.5),
+    ]
+    assert_each_makes_it_stale(bpy, baked, changes)
+    text.name = "Sign"
+    text.materials.append(bpy.data.materials.new("Paint"))
+    assert_fresh_while_played_and_reloaded(bpy, baked, tmp_path / "shot.blend")
+
+
+def test_editing_a_metaball_that_is_a_collider_or_one_that_merges_with_it_makes_it_stale(bpy, studio, tmp_path):
+    balls = []
+    for x in (0, 1, 2):
+        bpy.ops.object.metaball_add(location=(x, 0, 0))
+        balls.append(bpy.context.object)
+    first, merged, apart = balls
+    apart.name = "Apart"
+    element = first.data.elements[0]
+    studio.slide(element, 0.5, 4, "stiffness")
+    baked = bake_over(bpy, studio, first)
+    changes = [
+        (element, "radius", 1.5),
+        (element.co, "x", 0.5),
+        (element, "type", "CUBE"),
+        (first.data, "threshold", 0.3),
+        (first.data, "resolution", 0.2),
+        (merged.location, "x", 1.5),
+        (merged.data.elements[0], "use_negative", True),
+        (merged, "name", "Other"),
+    ]
+    assert_each_makes_it_stale(bpy, baked, changes)
+    element.select = not element.select
+    apart.location.x = apart.data.elements[0].radius = 3
+    assert_fresh_while_played_and_reloaded(bpy, baked, tmp_path / "shot.blend")
 
 
 def test_a_duplicate_keeps_playing_whatever_happens_to_its_original(bpy, studio, select, baked):
