@@ -11,10 +11,11 @@ from ..workers.machine import blender_remedy, choose_usd
 from ..workers.process import Report, Worker, WorkerError
 
 
-def to_usd(blend: Path, usd: Path) -> tuple[str, ...]:
+def to_usd(blend: Path, usd: Path, *, floor: bool = True) -> tuple[str, ...]:
     """Write the authored assets and colliders of a file's active scene, with their motion. Returns notes.
 
-    Bakes are left out. No script in the file runs, and so neither do drivers that need Python.
+    With `floor`, the unseen floor is written too, if the scene's settings ask for one. Bakes are left out. No script in
+    the file runs, and so neither do drivers that need Python.
     """
     blend, usd = Path(blend).absolute(), Path(usd).absolute()
     if not blend.is_file():
@@ -23,7 +24,7 @@ def to_usd(blend: Path, usd: Path) -> tuple[str, ...]:
     if "bpy" not in sys.modules and importlib.util.find_spec("bpy") is None:
         raise InputError(f"{blend}: reading it needs Blender: {blender_remedy(ModuleNotFoundError(name='bpy'))}")
     with Worker(blender=True) as worker:
-        worker.submit(_convert, blend, usd)
+        worker.submit(_convert, blend, usd, floor)
         try:
             return tuple(worker.result())
         except WorkerError:
@@ -34,7 +35,7 @@ def to_usd(blend: Path, usd: Path) -> tuple[str, ...]:
             raise InputError(f"{blend}: {error}") from None
 
 
-def _convert(_: Report, blend: Path, usd: Path) -> list[str]:
+def _convert(_: Report, blend: Path, usd: Path, floor: bool) -> list[str]:
     import bpy
 
     choose_usd()
@@ -53,7 +54,7 @@ def _convert(_: Report, blend: Path, usd: Path) -> list[str]:
         raise InputError(
             f"its scene {context.scene.name} has no cloth, volume or cable; make one in the Drapelab tab, and save"
         )
-    notes = exporting.export_objects(context, objects, usd, exporting.Options(draped=False, floor=True))[1]
+    notes = exporting.export_objects(context, objects, usd, exporting.Options(draped=False, floor=floor))[1]
     notes += [f"the linked file {library.filepath} is missing" for library in bpy.data.libraries if library.is_missing]
     if bpy.app.autoexec_fail:
         notes.append("its scripts and Python drivers were not run; bake what they animate into keyframes")

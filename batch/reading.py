@@ -64,9 +64,10 @@ class Reading:
     """The number of tasks, before any sample was taken of them."""
 
 
-def survey(_: Report, path: Path, request: Request, out: Path, scratch: Path) -> Survey:
+def survey(_: Report, path: Path, request: Request, out: Path, scratch: Path, floor: bool) -> Survey:
+    """`floor` is whether a .blend brings its unseen floor along."""
     limits.require_file(path)
-    usd, notes = _as_usd(path, request, scratch)
+    usd, notes = _as_usd(path, request, scratch, floor)
     files, missing = dependencies(usd)
     # Not by their paths, so that a library can be moved together with its results.
     contents = sorted((file.name, _contents(file)) for file in {path, *files} if scratch not in file.parents)
@@ -155,13 +156,13 @@ def _varied(
     return [piece for piece, _, _ in listed], [record for _, record, _ in listed], varied
 
 
-def _as_usd(path: Path, request: Request, scratch: Path) -> tuple[Path, tuple[str, ...]]:
+def _as_usd(path: Path, request: Request, scratch: Path, floor: bool) -> tuple[Path, tuple[str, ...]]:
     """Every other kind of input is converted, and then goes the way of a USD file."""
     usd = scratch / "converted.usdc"
     if needs_blender(path):
         from ..addon.blend_files import to_usd
 
-        return usd, tuple(to_usd(path, usd))
+        return usd, to_usd(path, usd, floor=floor)
     if path.suffix.lower() in mesh_files.SUFFIXES:
         if request.material is None:
             raise InputError(f"{path}: a mesh file has no material; give a fabric or a volume's with --material NAME")

@@ -145,7 +145,7 @@ class Run:
         # A .blend is read in a Blender of its own, and only a process with bpy in it knows where the running one is.
         blender = "bpy" in sys.modules and any(inputs.needs_blender(source.path) for source in sources)
         try:
-            crew.run(self._surveys(), lambda: self._surveyed / len(sources), blender=blender)
+            crew.run(self._surveys(), lambda: self._surveyed / len(self.jobs), blender=blender)
         except KeyboardInterrupt:
             return self._finish(status.INTERRUPTED)
         used = self._files_in_use()
@@ -168,15 +168,20 @@ class Run:
 
     def _surveys(self) -> Iterator[Errand]:
         def done(jobs: list[Job], errand: Errand) -> None:
-            self._surveyed += 1
+            self._surveyed += len(jobs)
             for job in jobs:
                 job.survey = errand.result
                 if errand.error:
                     job.fail(errand.error)
 
-        for source, jobs in self._jobs_of.items():
-            scratch = self._claim.store.scratch(digest(str(source.path)))
-            arguments = source.path, self._shared.request, self._out, scratch
+        alike: dict[tuple[Input, bool], list[Job]] = {}
+        for job in self.jobs:
+            # A rig has a floor of its own, so only a scene needs the unseen one of a .blend.
+            floor = job.case.scenario == "scene" and inputs.needs_blender(job.source.path)
+            alike.setdefault((job.source, floor), []).append(job)
+        for (source, floor), jobs in alike.items():
+            scratch = self._claim.store.scratch(digest(str(source.path), floor))
+            arguments = source.path, self._shared.request, self._out, scratch, floor
             errand = Errand(function=reading.survey, args=arguments, label=source.path.name, done=partial(done, jobs))
             if source.error:
                 errand.error = InputError(source.error)
