@@ -10,9 +10,8 @@ from ..model.arrays import Floats, Ints
 from ..model.cable import Cable, Plug
 from ..model.errors import InputError
 from ..model.motion import Track
-from . import meshes
+from . import meshes, node_trees
 from .material_properties import shifted
-from .tube import centre_line_nodes
 
 KEY = "drapelab_cable"
 
@@ -105,11 +104,17 @@ def write(obj: Any, cable: Cable) -> None:
         made.mass, made.length, made.radius = (shifted(each, 3) for each in (plug.mass, plug.length, plug.radius))
 
 
+def _centre_line_nodes() -> Any:
+    group, add = node_trees.new_modifier_group("Drapelab Centre Line")
+    add("NodeGroupOutput", add("GeometryNodeCurveToMesh", add("NodeGroupInput")))
+    return group
+
+
 def centre_lines(curve: Any, depsgraph: Any) -> tuple[Floats, Ints]:
     """The points and edges of a curve object of any type, without its bevel, in its own coordinates."""
     copy = curve.copy()
     copy.data = curve.data.copy()
-    nodes = centre_line_nodes()
+    nodes = _centre_line_nodes()
     try:
         if curve.type == "CURVE":
             data = copy.data

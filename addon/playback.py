@@ -12,7 +12,7 @@ import numpy as np
 
 from ..model.arrays import Floats, Ints
 from ..model.errors import InputError
-from . import meshes, stack
+from . import meshes, node_trees, stack
 from . import playback_nodes as nodes
 
 VERSION = 1
@@ -202,10 +202,7 @@ def _new_group(obj: Any, layout: Layout) -> Any:
 
 def _remove_painter(obj: Any) -> None:
     if (modifier := obj.modifiers.get(nodes.TUBE_PAINTER)) is not None and modifier.type == "NODES":
-        group = modifier.node_group
-        obj.modifiers.remove(modifier)
-        if group is not None and not group.users:
-            bpy.data.node_groups.remove(group)
+        node_trees.remove_modifier(obj, modifier)
 
 
 def _discard(group: Any) -> None:

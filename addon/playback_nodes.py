@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 
 from . import shading
+from .node_trees import Builder, new_modifier_group
 
 STRAIN = "drapelab_strain"
 """The attribute that holds each vertex's strain, in the store and on the played mesh."""
@@ -19,7 +20,7 @@ def new_group(store: Any, surface: Any, *, shown: int, stride: int) -> Any:
     `surface` is an object with those vertices and their faces. It stands in for the mesh to show strain. The nodes
     named First, Last, Strain and Range hold what may change later.
     """
-    group, add = _new_modifier_group("Drapelab Bake")
+    group, add = new_modifier_group("Drapelab Bake")
     first, last, show, limit = (add("ShaderNodeValue", name=name) for name in ("First", "Last", "Strain", "Range"))
     now = add("GeometryNodeInputSceneTime").node.outputs["Frame"]
     span = add("ShaderNodeMath", last, first, operation="SUBTRACT")
@@ -60,7 +61,7 @@ def new_group(store: Any, surface: Any, *, shown: int, stride: int) -> Any:
 
 def tube_painter(surface: Any) -> Any:
     """A group that shows the strain of a cable's tube, which has its colours but has lost which of them are active."""
-    group, add = _new_modifier_group(TUBE_PAINTER)
+    group, add = new_modifier_group(TUBE_PAINTER)
     # A join takes that from its first mesh, which is the one linked last. That mesh has no faces, and is dropped again.
     joined = add("GeometryNodeJoinGeometry", add("NodeGroupInput"))
     group.links.new(add("GeometryNodeObjectInfo", surface).node.outputs["Geometry"], joined.node.inputs[0])
@@ -79,37 +80,6 @@ def set_value(group: Any, name: str, number: float) -> None:
         group.nodes[name].outputs[0].default_value = number
 
 
-class _Builder:
-    """Adds a node, gives its inputs in order, and returns its first output. Each stands right of what feeds it."""
-
-    def __init__(self, tree: Any) -> None:
-        self._tree = tree
-        self._columns: dict[int, int] = {}
-
-    def __call__(self, kind: str, *inputs: Any, **settings: Any) -> Any:
-        node = self._tree.nodes.new(kind)
-        for key, setting in settings.items():
-            setattr(node, key, setting)
-        node.label, left = settings.get("name", ""), 0
-        for socket, given in zip([each for each in node.inputs if each.enabled], inputs, strict=False):
-            if isinstance(given, bpy.types.NodeSocket):
-                self._tree.links.new(given, socket)
-                left = max(left, round(given.node.location.x) + 280)
-            else:
-                socket.default_value = given
-        self._columns[left] = self._columns.get(left, 0) + 1
-        node.location = left, -240 * self._columns[left]
-        return next((each for each in node.outputs if each.enabled), None)
-
-
-def _new_modifier_group(name: str) -> tuple[Any, _Builder]:
-    group = bpy.data.node_groups.new(name, "GeometryNodeTree")
-    group.is_modifier = True
-    for side in ("INPUT", "OUTPUT"):
-        group.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
-    return group, _Builder(group)
-
-
 def _set_ramp(ramp: Any) -> None:
     for place, _ in _RAMP[1:-1]:
         ramp.elements.new(place)
@@ -122,5 +92,5 @@ def _strain_material() -> Any:
     if material is None:
         material, shader = shading.new_material(_MATERIAL)
         tree = material.node_tree
-        tree.links.new(_Builder(tree)("ShaderNodeAttribute", attribute_name=STRAIN_COLOUR), shader.inputs["Base Color"])
+        tree.links.new(Builder(tree)("ShaderNodeAttribute", attribute_name=STRAIN_COLOUR), shader.inputs["Base Color"])
     return material
