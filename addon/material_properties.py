@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import bpy
 import numpy as np
 
+from ..formats.material_fields import in_effect
 from ..model.materials import CableMaterial, Fabric, Material, Quantity, VolumeMaterial, quantities
 
 _UNITS = {
@@ -99,30 +100,10 @@ def _switch(field: str, power: int) -> Any:
         settings.edited = True
         if getattr(settings, f"use_{field}") and not settings.is_property_set(field):
             setattr(settings, f"use_{field}", False)
-            setattr(settings, field, shifted(f"{implied(settings.material(), field):.6g}", -power))
+            setattr(settings, field, shifted(f"{in_effect(settings.material(), field):.6g}", -power))
             setattr(settings, f"use_{field}", True)
 
     return update
-
-
-def implied(material: Material, field: str) -> float:
-    """The value in effect for a field that may be unset, in SI units."""
-    values: dict[str, float] = {}
-    if isinstance(material, Fabric):
-        names = ("warp_stiffness", "weft_stiffness", "warp_bending", "weft_bending", "shear_stiffness")
-        values = dict(
-            zip(names, (*material.yarn_stiffness, *material.yarn_bending, material.shear_modulus), strict=True)
-        )
-    elif isinstance(material, CableMaterial):
-        axial, shear, bending, twisting = material.rigidities
-        values = {
-            "axial_rigidity": axial,
-            "bending_rigidity": bending,
-            "torsional_rigidity": twisting,
-            "shear_stiffness": shear / material.section_area,
-            "twist_stiffness": twisting / (2 * material.second_moment),
-        }
-    return values.get(field, 0.0)
 
 
 def _limits(quantity: Quantity, power: int) -> dict[str, float]:

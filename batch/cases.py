@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .. import presets
+from ..formats.material_fields import OVERRIDDEN_BY, in_effect
 from ..lab import rigs
 from ..model import limits
 from ..model.errors import InputError
-from ..model.materials import CableMaterial, Fabric, Material, quantities
+from ..model.materials import Fabric, Material, quantities
 from ..model.scene import Asset
 from .inputs import distinct, file_stem
 from .report import Record
@@ -21,15 +22,6 @@ if TYPE_CHECKING:
 _Item = TypeVar("_Item")
 
 RESOLUTION = "resolution"
-
-OVERRIDDEN_BY = {
-    "tensile_stiffness": ("warp_stiffness", "weft_stiffness"),
-    "bending_rigidity": ("warp_bending", "weft_bending"),
-    "stretch_stiffness": ("axial_rigidity",),
-    "bend_stiffness": ("bending_rigidity",),
-    "twist_stiffness": ("torsional_rigidity",),
-}
-"""Values that win over the swept one where a material has them, and so must change in proportion with it."""
 
 
 @dataclass(frozen=True)
@@ -62,8 +54,9 @@ class Step:
             return self.value
         if self.name == RESOLUTION:
             return asset.material
-        own = _in_effect(material, self.name)
+        own = in_effect(material, self.name)
         changes: dict[str, Any] = {self.name: self.value * own if self.relative else self.value}
+        # What wins over the swept field must change in proportion with it.
         for name in OVERRIDDEN_BY.get(self.name, ()):
             if (given := getattr(material, name, None)) is not None:
                 changes[name] = given * changes[self.name] / own if own else None
@@ -147,20 +140,3 @@ def evenly(items: Sequence[_Item], most: int) -> list[_Item]:
     """A sample that starts with the first."""
     count = min(most, len(items))
     return [items[index * len(items) // count] for index in range(count)]
-
-
-def _in_effect(material: Material, name: str) -> float:
-    """A field's value, or what the material uses in its place."""
-    derived: dict[str, float] = {}
-    if isinstance(material, Fabric):
-        names = "warp_stiffness", "weft_stiffness", "warp_bending", "weft_bending", "shear_stiffness"
-        derived = dict(
-            zip(names, (*material.yarn_stiffness, *material.yarn_bending, material.shear_modulus), strict=True)
-        )
-    elif isinstance(material, CableMaterial):
-        axial, shear, bending, twisting = material.rigidities
-        area, moment = material.section_area, material.second_moment
-        derived = {"axial_rigidity": axial, "bending_rigidity": bending, "torsional_rigidity": twisting}
-        derived |= {"stretch_stiffness": axial / area, "shear_stiffness": shear / area}
-        derived |= {"bend_stiffness": bending / moment, "twist_stiffness": twisting / (2 * moment)}
-    return derived[name] if name in derived else float(getattr(material, name))

@@ -11,6 +11,7 @@ from pathlib import Path
 from ..model.errors import InputError
 from ..model.materials import Fabric
 from . import spreadsheet
+from .material_fields import YARN_PAIRS, yarn_mean
 from .spreadsheet import Line
 
 # The SI value of each unit, by its letters and digits in lower case. The first is the one that messages suggest.
@@ -37,10 +38,6 @@ _COLUMNS: dict[str, tuple[tuple[str, ...], dict[str, float]]] = {
     "poissons_ratio": (("poissons_ratio", "poisson_ratio", "poisson"), _PURE),
     "friction": (("friction", "friction_coefficient"), _PURE),
     _DRAPE: (("measured_drape_coefficient", _DRAPE, "measured_drape", "measured"), _SHARE),
-}
-_MEANS = {
-    "tensile_stiffness": ("warp_stiffness", "weft_stiffness"),
-    "bending_rigidity": ("warp_bending", "weft_bending"),
 }
 
 
@@ -163,7 +160,7 @@ def _columns(headings: list[str], notes: list[str]) -> dict[str, _Column]:
 def _missing(fields: set[str]) -> str | None:
     if "areal_density" not in fields:
         return _example("areal_density")
-    for mean, pair in _MEANS.items():
+    for mean, pair in YARN_PAIRS.items():
         if mean not in fields and (absent := [field for field in pair if field not in fields]):
             return f"{' and '.join(map(_example, absent))} (or {_example(mean)})"
     return None
@@ -205,10 +202,9 @@ def _value(line: Line, column: _Column, mark: str | None) -> float:
 def _row(name: str, values: dict[str, float], notes: list[str]) -> Row:
     if (missing := _missing(set(values))) is not None:
         raise InputError(f"it has no value for {missing}; fill it in")
-    for mean, pair in _MEANS.items():
+    for mean, pair in YARN_PAIRS.items():
         if mean not in values:
-            # A yarn value that is out of range must be the one that Fabric names.
-            values[mean] = math.sqrt(math.prod(values[k] if 0 < values[k] < math.inf else 1 for k in pair))
+            values[mean] = yarn_mean(values[field] for field in pair)
     if "shear_stiffness" not in values:
         notes.append(f"{name} has no shear stiffness, so it is taken as isotropic, far stiffer in shear than a woven")
     measured = values.pop(_DRAPE, None)

@@ -14,6 +14,7 @@ from ..model import geometry
 from ..model.arrays import Floats, Ints
 from ..model.errors import InputError
 from ..model.materials import CableMaterial, Fabric, Material, VolumeMaterial, quantities
+from .material_fields import YARN_PAIRS, yarn_mean
 from .usd_bodies import FAMILIES, KIND, STORED, schema_kind
 from .usd_engine_material import EngineMaterial
 from .usd_shape import width_of
@@ -21,10 +22,6 @@ from .usd_stage import Units, authored, number, physics_material, set_value, tar
 
 _FIELDS = quantities(Fabric)
 _REQUIRED = [field.name for field in dataclasses.fields(Fabric) if field.default is dataclasses.MISSING]
-_DIRECTIONAL = {
-    "tensile_stiffness": ("warp_stiffness", "weft_stiffness"),
-    "bending_rigidity": ("warp_bending", "weft_bending"),
-}
 _BLENDER = "maillage:blender:"
 _NAME = "drapelab:material"
 _OTHERS = (
@@ -69,7 +66,7 @@ def stated_kind(prim: Usd.Prim, units: Units) -> str | None:
         return kind if has("kind", "material", *(quantity.usd for quantity in quantities(fields).values())) else None
     if has("kind"):
         return "volume" if _text(prim, KIND, units) == "volume" else "cloth"
-    if has("fabric", *(_FIELDS[field].usd for field in (*_REQUIRED, *sum(_DIRECTIONAL.values(), ())))):
+    if has("fabric", *(_FIELDS[field].usd for field in (*_REQUIRED, *sum(YARN_PAIRS.values(), ())))):
         return "cloth"
     if has("youngsModulus"):
         return "volume"
@@ -109,10 +106,9 @@ def read_fabric(prim: Usd.Prim, units: Units, rest: Floats, triangles: Ints, not
         notes.append(f"drapelab:* overrides the different maillage:* value of {', '.join(hidden)}")
     notes += _misspelt(prim, Fabric)
     values = theirs | ours
-    for field, pair in _DIRECTIONAL.items():
+    for field, pair in YARN_PAIRS.items():
         if field not in values and all(name in values for name in pair):
-            # A yarn value that is out of range must be the one that Fabric names.
-            values[field] = math.sqrt(math.prod(values[k] if 0 < values[k] < math.inf else 1 for k in pair))
+            values[field] = yarn_mean(values[name] for name in pair)
     mass = number(prim, "maillage:mass", units.start)
     if mass is not None:
         values.setdefault("areal_density", mass / area)
@@ -275,7 +271,7 @@ def _from_named(prim: Usd.Prim, name: str, values: dict[str, float], notes: list
     # maillage's name stands for maillage's isotropic values: a piece then drapes alike in each version of its pack.
     whole = any(_holder(_holders(prim), ours) for ours in ("drapelab:fabric", _NAME))
     fields = [field for field, quantity in _FIELDS.items() if (whole or quantity.maillage) and field not in values]
-    fields = [f for f in fields if not any(f in pair and mean in values for mean, pair in _DIRECTIONAL.items())]
+    fields = [f for f in fields if not any(f in pair and mean in values for mean, pair in YARN_PAIRS.items())]
     taken = {field: value for field in fields if (value := getattr(preset, field)) is not None}
     if values:
         labels = ", ".join(_FIELDS[field].label for field in taken)

@@ -2,7 +2,8 @@
 
 from typing import Any, ClassVar
 
-from ..addon import figures, material_properties, properties, stack
+from ..addon import figures, properties, stack
+from ..formats.material_fields import OVERRIDDEN_BY, in_effect
 from ..model.errors import InputError
 from .base import Panel, figure, paragraph
 
@@ -12,18 +13,6 @@ _MAIN_FIELDS = {
     "CABLE": ("thickness", "density", "stretch_stiffness", "bend_stiffness", "friction"),
 }
 _ELSEWHERE = ("grain_angle", "hem_bending_factor")
-_OVERRULED: dict[str, dict[str, tuple[str, ...]]] = {
-    "CABLE": {
-        "stretch_stiffness": ("axial_rigidity",),
-        "bend_stiffness": ("bending_rigidity",),
-        "twist_stiffness": ("torsional_rigidity",),
-    },
-    "CLOTH": {
-        "tensile_stiffness": ("warp_stiffness", "weft_stiffness"),
-        "bending_rigidity": ("warp_bending", "weft_bending"),
-    },
-}
-"""Fields that have no effect once all of these others are set."""
 
 
 def show_figures(layout: Any, context: Any, *labels: str) -> None:
@@ -92,7 +81,7 @@ def _fields(layout: Any, settings: Any, fields: list[str]) -> None:
     material, column = settings.material_settings(), layout.column(align=True)
     for field in fields:
         row = column.row(align=True)
-        winners = _OVERRULED.get(settings.kind, {}).get(field, ())
+        winners = [name for name in OVERRIDDEN_BY.get(field, ()) if name in material.optional]
         row.active = not (winners and all(getattr(material, f"use_{winner}") for winner in winners))
         if field not in material.optional:
             row.prop(material, field)
@@ -102,7 +91,7 @@ def _fields(layout: Any, settings: Any, fields: list[str]) -> None:
             row.prop(material, field)
             continue
         try:
-            value = material_properties.implied(material.material(), field) / 10 ** material.units[field][1]
+            value = in_effect(material.material(), field) / 10 ** material.units[field][1]
         except InputError:
             continue
         row = row.split(factor=0.72)
