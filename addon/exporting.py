@@ -11,6 +11,7 @@ import bpy
 import numpy as np
 
 from ..formats import export
+from ..formats.packs import require_layer_suffix
 from ..formats.usd_assembly import Contents, Member, assemble
 from ..formats.usd_looks import Looks
 from ..formats.usd_scenery import Scenery
@@ -33,8 +34,6 @@ from . import (
 )
 from .sampling import Recording
 
-SUFFIXES = (".usdc", ".usda", ".usd")
-
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
@@ -49,8 +48,7 @@ class Options:
 
 def export_objects(context: Any, objects: Sequence[Any], path: Path, options: Options) -> tuple[list[Path], list[str]]:
     """Returns the files and notes. What moves colliders and pins is written too, unless the file is of one moment."""
-    if path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"{path}: cannot write this kind of file; end the name in .usdc, .usda or .usd")
+    require_layer_suffix(path)
     scene = context.scene
     notes: list[str] = []
     frames = _frames(scene, objects, options)

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from ..formats.states import State
-from ..formats.usd_read import Piece
+from ..formats.usd_piece import Piece
 from ..formats.usd_write import Draped
 from ..lab import rigs
 from ..model import geometry, surfaces

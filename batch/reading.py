@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from ..formats import mesh_files
+from ..formats.packs import MESH_SUFFIXES
 from ..formats.usd_author import write_assets
 from ..formats.usd_dependencies import dependencies
-from ..formats.usd_read import Document, Piece, read_usd
+from ..formats.usd_piece import Document, Piece
+from ..formats.usd_read import read_usd
 from ..formats.usd_scene import read_scene
 from ..formats.usd_stage import about
 from ..lab import measures
@@ -163,7 +165,7 @@ def _as_usd(path: Path, request: Request, scratch: Path, floor: bool) -> tuple[P
         from ..addon.blend_files import to_usd
 
         return usd, to_usd(path, usd, floor=floor)
-    if path.suffix.lower() in mesh_files.SUFFIXES:
+    if path.suffix.lower() in MESH_SUFFIXES:
         if request.material is None:
             raise InputError(f"{path}: a mesh file has no material; give a fabric or a volume's with --material NAME")
         return usd, mesh_files.to_usd(path, usd, request.mesh_units, request.mesh_up)

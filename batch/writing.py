@@ -12,7 +12,7 @@ import numpy as np
 from ..formats.export import export, write_animation
 from ..formats.states import write_bank
 from ..formats.usd_dependencies import dependencies
-from ..formats.usd_read import Document
+from ..formats.usd_piece import Document
 from ..formats.usd_write import write_draped
 from ..model.arrays import Floats
 from ..model.atomic import write_bytes

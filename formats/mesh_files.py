@@ -16,14 +16,11 @@ from ..model.errors import InputError
 from ..model.validation import require_finite
 from . import mesh_gltf, mesh_obj, mesh_ply, mesh_stl
 from .mesh_parts import Model, Part
-from .packs import MESH_SUFFIXES as SUFFIXES
 from .usd_author import new_file
 from .usd_define import set_faces
 from .usd_looks import write_looks
 from .usd_shape import far_centre, set_points, vectors
 from .usd_stage import about
-
-__all__ = ["SUFFIXES", "to_usd"]
 
 _FORMATS = {
     ".obj": (mesh_obj.read, "y"),

@@ -1,10 +1,11 @@
-"""Which files a path given as input stands for."""
+"""The kinds of file that are read and written, and which files a path given as input stands for."""
 
 from pathlib import Path
 
 from ..model.errors import InputError
 
-USD_SUFFIXES = (".usdc", ".usda", ".usd", ".usdz")
+LAYER_SUFFIXES = (".usdc", ".usda", ".usd")
+USD_SUFFIXES = (*LAYER_SUFFIXES, ".usdz")
 """In order of preference, where a pack has the same file in several forms."""
 MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", ".stl")
 """Likewise: the first hold the most."""
@@ -13,6 +14,12 @@ _ENGINES = ("omniphysics", "newton", "isaaclab", "physx", "mujoco")
 _RESULT = "draped"
 _ANIMATION = "animation"
 _PACK_PREFIXES = ("maillage_", "filaire_")
+
+
+def require_layer_suffix(path: Path) -> None:
+    """Of a USD file that is to be written."""
+    if path.suffix.lower() not in LAYER_SUFFIXES:
+        raise InputError(f"{path}: cannot write this kind of file; end the name in .usdc, .usda or .usd")
 
 
 def find_inputs(path: str | Path, *, meshes: bool = False) -> list[Path]:

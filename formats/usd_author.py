@@ -21,6 +21,7 @@ from ..model.scene import Asset, Attachment, Scene
 from ..model.validation import validate_scene
 from ..model.volume import Visual, Volume
 from ..presets.shapes import recut
+from .packs import require_layer_suffix
 from .png import encode_png
 from .textures import colours, texture
 from .usd_attachments import define_attachment
@@ -123,8 +124,7 @@ def write_preset(
 
 @contextmanager
 def new_file(path: Path) -> Iterator[Usd.Stage]:
-    if path.suffix.lower() not in (".usdc", ".usda", ".usd"):
-        raise InputError(f"{path}: cannot write this kind of file; end the name in .usdc, .usda or .usd")
+    require_layer_suffix(path)
     with quietly(path, "cannot be written; check the free space"), replacing(path) as scratch:
         stage = Usd.Stage.CreateInMemory()
         UsdGeom.SetStageUpAxis(stage, "Z")

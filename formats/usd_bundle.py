@@ -12,8 +12,8 @@ from pxr import Sdf, UsdUtils
 
 from ..model.atomic import replacing
 from ..model.errors import InputError
+from .packs import LAYER_SUFFIXES, USD_SUFFIXES
 
-_LAYER_SUFFIXES = (".usd", ".usda", ".usdc")
 _TILE = "<UDIM>"
 
 
@@ -75,7 +75,7 @@ class Bundle:
             return written
         folder = self._output.parent
         base = home or folder
-        is_layer = source.suffix.lower() in (*_LAYER_SUFFIXES, ".usdz")
+        is_layer = source.suffix.lower() in USD_SUFFIXES
         if os.path.isabs(name) and source.is_relative_to(origin):
             name = source.relative_to(origin).as_posix()
         apart = is_layer and home is None and Path(name).parts[0] not in ("layers", "external")
@@ -94,7 +94,7 @@ class Bundle:
         taken = target == self._output or target in self._layers.values()
         if taken or any(_differs(file, _tile(target, tile)) for tile, file in files.items()):
             target = target.with_name(f"{_digest(files, str(source))}-{target.name}")
-        if source.suffix.lower() in _LAYER_SUFFIXES:
+        if source.suffix.lower() in LAYER_SUFFIXES:
             self._layers[source] = target
             if not (target.exists() and target.samefile(source)):
                 layer = Sdf.Layer.OpenAsAnonymous(str(source))

@@ -14,7 +14,18 @@ from ..model.errors import InputError
 from ..model.motion import PoseTrack, Track
 from .usd_bodies import collides, is_dynamic, read_friction
 from .usd_mesh import MeshData
-from .usd_stage import Units, about, authored, keys, lineage, numbers, physics_material, schemas, transform_attributes
+from .usd_stage import (
+    Units,
+    about,
+    authored,
+    instancer_of,
+    keys,
+    lineage,
+    numbers,
+    physics_material,
+    schemas,
+    transform_attributes,
+)
 
 _ROUND = ("Capsule", "Cylinder", "Cone", "Capsule_1", "Cylinder_1")
 _TYPES = ("Plane", "Sphere", "Cube", "Mesh", *_ROUND)
@@ -52,7 +63,7 @@ def _remarks(prim: Usd.Prim, units: Units) -> Iterator[str]:
 
 
 def _read(prim: Usd.Prim, units: Units, notes: list[str]) -> Iterator[Collider]:
-    instancer = next((link for link in lineage(prim) if link.IsA(UsdGeom.PointInstancer)), None)
+    instancer = instancer_of(prim)
     moving = transform_attributes(prim)
     if instancer:
         moving += [instancer.GetAttribute(name) for name in _INSTANCER_ATTRIBUTES]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from pxr import Sdf, Usd, UsdGeom, UsdPhysics, UsdShade
+from pxr import Sdf, Usd, UsdPhysics, UsdShade
 
 from .. import presets
 from ..model import limits
@@ -26,6 +26,7 @@ from .usd_stage import (
     about,
     all_prims,
     authored,
+    instancer_of,
     lineage,
     number,
     numbers,
@@ -35,8 +36,6 @@ from .usd_stage import (
 )
 from .usd_visuals import with_riders
 from .usd_volume import read_volume
-
-__all__ = ["Document", "Piece", "read_usd"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,7 +199,7 @@ def _read_asset(file: _File, piece: Piece, prim: Usd.Prim, material: Material | 
 
 
 def _instancer_notes(prim: Usd.Prim, units: Units) -> list[str]:
-    if not (instancer := next((link for link in lineage(prim) if link.IsA(UsdGeom.PointInstancer)), None)):
+    if not (instancer := instancer_of(prim)):
         return []
     notes = ["it is a prototype of a PointInstancer, and is simulated once, where the prototype lies"]
     scales = np.abs(numbers(authored(instancer, "scales", units.start), "scales", 3))

@@ -1,6 +1,7 @@
 """Opening a stage quietly, and reading its values as SI numbers with Z up."""
 
 import math
+import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -62,6 +63,12 @@ def open_stage(path: Path) -> Iterator[Usd.Stage]:
             if layer and not layer.anonymous and not layer.dirty:
                 layer.Reload()
         yield stage
+
+
+def unsaved_layer(path: Path) -> Sdf.Layer:
+    """A layer that lives in memory, but whose name anchors relative paths in the folder of this file."""
+    name = path.absolute().parent / f".unsaved-{secrets.token_hex(6)}.usda"
+    return Sdf.Layer.New(Sdf.FileFormat.FindById("usda"), str(name))
 
 
 @contextmanager
@@ -133,6 +140,11 @@ def keys(attribute: Usd.Attribute) -> list[float]:
     if hasattr(attribute, "HasSpline") and attribute.HasSpline():
         return list(attribute.GetSpline().GetKnots().keys())
     return list(attribute.GetTimeSamples())
+
+
+def instancer_of(prim: Usd.Prim) -> Usd.Prim | None:
+    """The PointInstancer that it is a prototype of, or part of one."""
+    return next((link for link in lineage(prim) if link.IsA(UsdGeom.PointInstancer)), None)
 
 
 def lineage(prim: Usd.Prim) -> Iterator[Usd.Prim]:

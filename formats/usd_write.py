@@ -1,6 +1,5 @@
 """`draped.usdc`: the input file with its pieces in their final shape, and nothing else lost."""
 
-import secrets
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,7 +22,7 @@ from .usd_piece import Document, Piece
 from .usd_pose import pose_piece
 from .usd_read import read_usd
 from .usd_shape import refresh_extents_hints
-from .usd_stage import FORMAT_VERSION, Units, about, all_prims, lineage, open_stage, quietly, set_value
+from .usd_stage import FORMAT_VERSION, Units, about, all_prims, lineage, open_stage, quietly, set_value, unsaved_layer
 from .usd_states import add_states, drop_states
 from .usd_support import write_supports
 
@@ -80,8 +79,7 @@ def write_draped(document: Document, draped: Sequence[Draped], path: str | Path)
         replacing(path) as scratch,
     ):
         source = unpacked(document.path, Path(folder))
-        # The layer lives in memory, but its name anchors relative paths in the output folder.
-        layer = Sdf.Layer.New(Sdf.FileFormat.FindById("usda"), str(path.absolute().parent / _unused_name()))
+        layer = unsaved_layer(path)
         _copy_root(source, layer, edited, notes, for_variants=bool(banks))
         if drop_states(layer, edited) and not banks:
             notes.append("the variant set state of an earlier test is left out, since the new shape replaces it")
@@ -144,10 +142,6 @@ def _write_states(path: Path, banks: Sequence[Draped]) -> list[str]:
 
 def _finite(entry: Draped) -> bool:
     return all(array is None or np.isfinite(array).all() for array in (entry.points, entry.roll))
-
-
-def _unused_name() -> str:
-    return f".unsaved-{secrets.token_hex(6)}.usda"
 
 
 def _copy_root(source: Path, layer: Sdf.Layer, edited: set[Sdf.Path], notes: list[str], *, for_variants: bool) -> None:

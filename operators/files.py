@@ -8,6 +8,7 @@ import bpy
 from bpy.props import BoolProperty, CollectionProperty, EnumProperty, StringProperty
 
 from ..addon import surroundings
+from ..formats.packs import LAYER_SUFFIXES
 from ..model.errors import InputError
 from ..workers.machine import choose_usd
 from .base import Operator, guarded, not_in_object_mode
@@ -121,7 +122,7 @@ class DRAPELAB_OT_export_usd(Operator):
         stem, suffix = os.path.splitext(given := self.filepath)
         if suffix.lower() == ".usdz":
             self.filepath, self.usdz = f"{stem}.usdc", True
-        elif os.path.basename(given) and suffix.lower() not in (".usdc", ".usda", ".usd"):
+        elif os.path.basename(given) and suffix.lower() not in LAYER_SUFFIXES:
             self.filepath = f"{given}.usdc"
         return bool(self.filepath != given)
 

@@ -26,7 +26,7 @@ from ..usd_piece import Piece
 from ..usd_stage import FORMAT_VERSION, open_stage, quietly, unused_path
 from ..usd_states import read_states
 from . import newton_prims, newton_tuning
-from .newton import losses, plain, write_script
+from .newton import losses, plain, shared_losses, write_script
 from .source import Exported, Source
 
 _EXACT = "exact"
@@ -64,8 +64,7 @@ def write(source: Source) -> Exported:
     files.append(source.output(f"{folder}/__init__.py"))
     settings = {"version": FORMAT_VERSION, "assets": entries, "support": support, "profiles": solvers}
     write_script(files[-1], "isaaclab_script.py", settings)
-    if len({asset.material.friction for asset in scene.assets if not isinstance(asset, Cable)}) > 1:
-        notes.append("cloth and volumes share one friction coefficient, the mean of theirs")
+    notes += shared_losses(scene)
     for height in {round(each.pose[2, 3], 4) for each in scene.colliders if isinstance(each.shape, Plane)}:
         notes.append(f"the floor is left to your own scene: put its ground plane at z = {height:zg} m")
     if any(collider.tracks for collider in scene.colliders):

@@ -1,15 +1,14 @@
 """An engine's USD layer, which lies over the main file and changes nothing in it."""
 
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pxr import Sdf, Usd
+from pxr import Usd
 
 from ...model.atomic import replacing
 from ...model.errors import InputError
-from ..usd_stage import FORMAT_VERSION, open_stage, quietly
+from ..usd_stage import FORMAT_VERSION, open_stage, quietly, unsaved_layer
 
 _STAGE_METADATA = (
     "defaultPrim",
@@ -31,9 +30,7 @@ def layer_over(main: Path, path: Path) -> Iterator[Usd.Stage]:
         quietly(path, "cannot be written; check the free space"),
         replacing(path) as scratch,
     ):
-        # The layer lives in memory, but its name anchors relative paths in the output folder.
-        name = path.absolute().parent / f".unsaved-{secrets.token_hex(6)}.usda"
-        layer = Sdf.Layer.New(Sdf.FileFormat.FindById("usda"), str(name))
+        layer = unsaved_layer(path)
         layer.subLayerPaths.append(f"./{main.name}")
         root = below.GetRootLayer().pseudoRoot
         for key in _STAGE_METADATA:

@@ -137,12 +137,17 @@ def _notes(scene: Scene) -> Iterator[str]:
             yield f"{asset.name}: warp and weft bend differently only as far as the mesh's edges follow them"
         if np.abs(asset.points).max() > 10:
             yield f"{asset.name}: it is over 10 m from the origin, where single precision loses slow motion"
-    if len({asset.material.friction for asset in scene.assets if not isinstance(asset, Cable)}) > 1:
-        yield "cloth and volumes share one friction coefficient, the mean of theirs"
+    yield from shared_losses(scene)
     for attachment in scene.attachments:
         first, second = (scene.assets[sites.asset] for sites in (attachment.first, attachment.second))
         if max(attachment.first.vertices.shape[1], attachment.second.vertices.shape[1]) > 1:
             yield f"{first.name}: it is tied to {second.name} at the nearest vertices"
+
+
+def shared_losses(scene: Scene) -> Iterator[str]:
+    """What Newton cannot keep apart between assets, whoever loads them."""
+    if len({asset.material.friction for asset in scene.assets if not isinstance(asset, Cable)}) > 1:
+        yield "cloth and volumes share one friction coefficient, the mean of theirs"
 
 
 def losses(asset: Asset) -> Iterator[str]:

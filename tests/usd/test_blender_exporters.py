@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from drapelab import presets
 from drapelab.formats import mesh_files
+from drapelab.formats.packs import MESH_SUFFIXES
 from drapelab.formats.png import encode_png
 from drapelab.formats.usd_read import read_usd
 from drapelab.model import tetrahedralizer
@@ -54,7 +55,7 @@ def export(tmp_path):
 @pytest.mark.parametrize("name", EXPORTS)
 def test_a_skirt_is_whole_in_its_place_and_keeps_its_print(export, drape, tmp_path, name):
     (path, points), silk = export(name, "NOTHING"), presets.material("silk")
-    if path.suffix in mesh_files.SUFFIXES:
+    if path.suffix in MESH_SUFFIXES:
         mesh_files.to_usd(path, path := tmp_path / "converted" / "skirt.usdc")
     out = drape(path, lambda points: points, material=silk)
     (piece,) = read_usd(out).pieces
