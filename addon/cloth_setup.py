@@ -57,7 +57,7 @@ def set_up(context: Any, objects: list[Any]) -> list[str]:
         notes += [*values.notes, *_start_notes(cloth, scene, values.clearance)]
     for uids, collider in colliders:
         obj = known[uids[-1]]
-        if any(modifier.type == "COLLISION" for modifier in obj.modifiers):
+        if surroundings.has_blender_collision(obj):
             continue
         if len(uids) > 1 or obj.type != "MESH" or obj.library:
             notes.append(f"Blender's cloth does not feel {collider.name}, which is not a mesh of this file's own")

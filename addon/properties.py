@@ -126,9 +126,13 @@ def set_kind(obj: Any, kind: str) -> None:
     obj.drapelab.kind, obj.drapelab.version = kind, FORMAT_VERSION
 
 
+def too_new(block: Any) -> InputError:
+    return InputError(f"{block.name}: it was set up by a newer Drapelab; update the extension")
+
+
 def check_version(obj: Any) -> None:
     if obj.drapelab.version > FORMAT_VERSION:
-        raise InputError(f"{obj.name}: it was set up by a newer Drapelab; update the extension")
+        raise too_new(obj)
 
 
 def is_asset(obj: Any) -> bool:

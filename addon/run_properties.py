@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, PointerProperty, StringProperty
 
-from ..model.errors import InputError
+from .properties import too_new
 
 FORMAT_VERSION = 1
 
@@ -124,7 +124,7 @@ class DrapelabRecord(bpy.types.PropertyGroup):
 
 def settings_of(scene: Any) -> Any:
     if scene.drapelab_run.version > FORMAT_VERSION:
-        raise InputError(f"{scene.name}: it was set up by a newer Drapelab; update the extension")
+        raise too_new(scene)
     return scene.drapelab_run
 
 
@@ -147,7 +147,7 @@ def record_of(obj: Any) -> Any:
 def new_record(obj: Any) -> Any:
     """The object's record, to write to."""
     if (record := record_of(obj)) is None:
-        raise InputError(f"{obj.name}: it was set up by a newer Drapelab; update the extension")
+        raise too_new(obj)
     record.version = FORMAT_VERSION
     return record
 

@@ -39,12 +39,16 @@ def has_blender_cloth(obj: Any) -> bool:
     return any(modifier.type == "CLOTH" for modifier in obj.modifiers)
 
 
+def has_blender_collision(obj: Any) -> bool:
+    return any(modifier.type == "COLLISION" for modifier in obj.modifiers)
+
+
 def is_collider(obj: Any) -> bool:
     """Marked as one of ours, or given Blender's own Collision."""
     if obj.drapelab.kind == "COLLIDER":
         return obj.type in WITH_SURFACE or obj.drapelab.shape != "MESH"
     plain = obj.drapelab.kind == "NONE" and obj.type == "MESH" and riders.carrier_of(obj) is None
-    return plain and any(modifier.type == "COLLISION" for modifier in obj.modifiers) and bool(obj.collision.use)
+    return plain and has_blender_collision(obj) and bool(obj.collision.use)
 
 
 def _can_support(obj: Any) -> bool:

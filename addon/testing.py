@@ -100,8 +100,7 @@ class DrapingOnto(Testing):
     title = "Drape"
 
     def __init__(self, context: Any, obj: Any) -> None:
-        if surroundings.has_blender_cloth(obj):
-            raise InputError(f"{obj.name}: Blender's Cloth modifier would move the result; remove it first")
+        _refuse_blender_cloth(obj)
         super().__init__(context, [obj], "onto")
         self._support = [chain[-1].session_uid for chain in surroundings.selected_support(context)]
 
@@ -117,6 +116,11 @@ class DrapingOnto(Testing):
                 properties.set_kind(support, "COLLIDER")
                 support.drapelab.shape = "MESH"
         return f"Draped {obj.name}", [*warnings, *self._verdicts[0].record["warnings"]]
+
+
+def _refuse_blender_cloth(obj: Any) -> None:
+    if surroundings.has_blender_cloth(obj):
+        raise InputError(f"{obj.name}: Blender's Cloth modifier would move the result; remove it first")
 
 
 def _support(context: Any) -> tuple[Collider, ...]:
@@ -135,8 +139,7 @@ def bring_in(context: Any, obj: Any, *, supports: bool) -> None:
     """Show an object's tested shape as a bake of one frame, so that Clear takes it back."""
     if results.is_stale(obj):
         raise InputError(f"{obj.name}: it has changed since its test; test it again")
-    if surroundings.has_blender_cloth(obj):
-        raise InputError(f"{obj.name}: Blender's Cloth modifier would move the result; remove it first")
+    _refuse_blender_cloth(obj)
     depsgraph, arrays = context.evaluated_depsgraph_get(), results.arrays(obj)
     encoder = Encoder(obj, depsgraph, assets.link(obj, depsgraph))
     rows = encoder.rows(arrays["points"], arrays.get("roll"), meshes.world_matrix(obj, depsgraph))

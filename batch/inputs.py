@@ -76,7 +76,11 @@ def prepare_folder(out: Path) -> None:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
     except OSError as error:
-        raise InputError(f"{out}: cannot be written ({error.strerror}); choose another --out") from error
+        raise unwritable(out, error) from error
+
+
+def unwritable(folder: Path, error: OSError) -> InputError:
+    return InputError(f"{folder}: cannot be written ({error.strerror}); choose another --out")
 
 
 def distinct(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:

@@ -16,7 +16,7 @@ import numpy as np
 from ..model.atomic import replacing, write_text
 from ..model.errors import InputError
 from ..workers.locks import FileLock
-from .inputs import prepare_folder
+from .inputs import prepare_folder, unwritable
 from .report import Record
 from .task import Tested
 
@@ -122,7 +122,7 @@ class Claim:
                 self._unfinished.write_bytes(b"")
                 (self.store.folder / ".gitignore").write_bytes(b"*\n")
             except OSError as error:
-                raise InputError(f"{out}: cannot be written ({error.strerror}); choose another --out") from error
+                raise unwritable(out, error) from error
             undo.pop_all()
         return self
 

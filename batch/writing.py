@@ -20,7 +20,7 @@ from ..model.errors import InputError
 from ..model.scene import Scene
 from ..workers.process import Report
 from .cases import Request
-from .inputs import ANIMATION, DRAPED, OUTDATED, RENDERS, STATES, SUMMARIES, distinct, file_stem
+from .inputs import ANIMATION, DRAPED, OUTDATED, RENDERS, STATES, SUMMARIES, distinct, file_stem, unwritable
 from .placing import Ended, placed
 from .rendering import Studio
 from .report import Record
@@ -145,7 +145,7 @@ def put_away(store: Store, folder: Path, inputs: Collection[str], *, draped: boo
             if is_ours(folder / DRAPED):
                 os.replace(folder / DRAPED, folder / OUTDATED)
     except OSError as error:
-        raise InputError(f"{folder}: cannot be written ({error.strerror}); choose another --out") from error
+        raise unwritable(folder, error) from error
 
 
 def _within(folder: Path, file: Path) -> str:

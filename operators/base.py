@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import bpy
 
-from ..addon import preferences, properties
+from ..addon import preferences, properties, surroundings
 from ..model.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -161,8 +161,7 @@ def show_status(context: Any, text: str | None) -> None:
 
 
 def find_object(session_uid: int) -> Any:
-    found = next((obj for obj in bpy.data.objects if obj.session_uid == session_uid), None)
-    if found is None:
+    if (found := surroundings.by_uid().get(session_uid)) is None:
         raise InputError("the object was deleted meanwhile, so nothing was changed")
     return found
 

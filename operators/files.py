@@ -60,6 +60,7 @@ class DRAPELAB_OT_import_usd(Operator):
 
     def run(self, context: Any) -> None:
         choose_usd()
+        from ..addon.authoring import select_only
         from ..addon.importing import import_path
 
         names = [os.path.join(self.directory, file.name) for file in self.files if file.name]
@@ -72,10 +73,7 @@ class DRAPELAB_OT_import_usd(Operator):
                 errors.append(str(error))
         if not made:
             raise InputError(errors[0])
-        context.view_layer.update()
-        for obj in context.view_layer.objects:
-            obj.select_set(obj in made)
-        context.view_layer.objects.active = made[0]
+        select_only(context, made[::-1])
         tell(self, f"Imported {made[0].name if len(made) == 1 else f'{len(made)} assets'}", [*notes, *errors])
 
 

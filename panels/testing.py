@@ -31,10 +31,6 @@ def _words(key: str) -> str:
     return key.replace("_", " ").capitalize()
 
 
-def _sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
 def _measure(key: str, value: Any) -> tuple[str, str]:
     if key == "stiffness_N_m":  # per metre, where a rigidity's is times metres
         return "Stiffness", f"{value:.3g} N/m"
@@ -86,14 +82,14 @@ def _verdict(layout: Any, context: Any, record: dict[str, Any]) -> None:
     if record["preview"]:
         paragraph(layout, context, "Preview quality: limper than its material.", "INFO")
     if record["headline"]:
-        paragraph(layout, context, _sentence(record["headline"]))
+        paragraph(layout, context, record["headline"])
     grid = layout.grid_flow(columns=2, even_columns=True, align=True)
     for name, verdict in record["checks"].items():
         row = grid.row()
         row.alert, row.active = verdict is False, verdict is not None
         row.label(text="No crossing" if name == "self_intersection" else _words(name), icon=_VERDICTS[verdict])
     for text in (*record["reasons"].values(), *record["failures"]):
-        paragraph(layout, context, _sentence(text))
+        paragraph(layout, context, text)
     row = layout.split(factor=0.6, align=True)
     row.operator("drapelab.bring_in").supports = False
     row.operator("drapelab.bring_in", text="With Rig").supports = True
@@ -121,7 +117,7 @@ class DRAPELAB_PT_test_measures(Panel):
                     row.label(text=text, translate=False)
         for key, icon in ("warnings", "ERROR"), ("notes", "INFO"):
             for text in record[key]:
-                paragraph(self.layout, context, _sentence(text), icon)
+                paragraph(self.layout, context, text, icon)
         if unchecked := [name.replace("_", " ") for name, verdict in record["checks"].items() if verdict is None]:
             paragraph(self.layout, context, f"Not checked: {', '.join(unchecked)}", _VERDICTS[None])
 
