@@ -144,7 +144,7 @@ def require(obj: Any) -> Bake:
     return bake
 
 
-def write(obj: Any, layout: Layout, rows: np.ndarray, label: Label) -> Bake:
+def write(obj: Any, layout: Layout, rows: np.ndarray, label: Label) -> None:
     """Give an object these frames in place of any that it has."""
     bake = readable(obj)
     # A duplicate shares its original's group, and must not be written through.
@@ -165,7 +165,6 @@ def write(obj: Any, layout: Layout, rows: np.ndarray, label: Label) -> Bake:
         bake = Bake(modifier)
         bake.shows_strain = showed_strain
     bake.fill(rows, label)
-    return bake
 
 
 def clear(obj: Any) -> None:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from .. import __version__, presets
-from ..lab import rigs, trial
+from ..lab import cusick, rigs, trial
 from ..model.cable import Cable
 from ..model.engine import Engine, simulate
 from ..model.errors import InputError
@@ -134,7 +134,7 @@ class Runner:
     def _scrap(self, kind: str) -> Scene:
         conditions = self.settings.conditions
         if kind == "cloth":
-            return rigs.drape(presets.make_cloth("cusick_disc", vertices=FEWEST_VERTICES), conditions).scene
+            return rigs.drape(presets.make_cloth(cusick.DISC, vertices=FEWEST_VERTICES), conditions).scene
         # On the floor, so that contact is compiled too.
         points = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [1, 1, 1]]) * 0.02 + [0, 0, 0.001]
         scrap: Volume | Cable
