@@ -4,14 +4,13 @@ import argparse
 import glob
 import math
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ..model.errors import InputError, nearest_hint
 from ..model.materials import KINDS, quantities
-from ..model.text_files import keyed, read_toml
+from ..model.text_files import keyed, read_toml, with_decimal_point
 
 VERSION = 1
 
@@ -76,7 +75,7 @@ def _option(name: str, value: Any, action: argparse.Action, folder: Path) -> Any
         raise InputError(f"{name} is {value!r}; {remedy}")
     parse: Any = action.type or str
     try:
-        parsed = [parse(re.sub(r"^(\d+),(\d+)$", r"\1.\2", str(each))) for each in _listed(value)]
+        parsed = [parse(with_decimal_point(str(each))) for each in _listed(value)]
     except argparse.ArgumentTypeError as error:
         raise InputError(f"{name}: {error}") from None
     if isinstance(parsed[0], Path):
@@ -125,8 +124,9 @@ def _ranges(table: Any) -> list[tuple[str, tuple[float | str, ...], bool]]:
 
 
 def _number(name: str, given: Any, relative: bool, table: str = "sweep") -> float:
+    number = with_decimal_point(given) if isinstance(given, str) else given
     try:
-        value = float(given.replace(",", ".") if isinstance(given, str) else given)
+        value = float(number)
     except (TypeError, ValueError, OverflowError):
         value = math.nan
     fault = None

@@ -10,16 +10,17 @@ from typing import Any
 from . import limits
 from .errors import InputError
 
+_THOUSANDS = r"[1-9]\d{0,2},\d{3}(?![\de])"
+"""`1,500` is not among the decimal commas, since it may be 1500."""
 _TOKENS = re.compile(
     r'(?P<long>""".*?""")'
     # A quote after a backslash ends the text only where it must, as in a folder's path.
     r'|(?P<double>"(?:[^"\n\\]|\\[^\n])*"(?=[ \t]*(?:[,\]}=.#]|$))|"[^"\n]*")'
     r"|'[^'\n]*'|#[^\n]*|(?P<curly>[“„][^“”\n]*[”“]|‘[^’\n]*’)|(?P<truth>\b(?:true|false)\b)"
-    r"|(?P<comma>=[ \t]*[-−]?(?![1-9]\d{0,2},\d{3}(?![\de]))\d+,\d+(?:e[-+]?\d+)?(?=[ \t]*(?:#|$)))"
+    rf"|(?P<comma>=[ \t]*[-−]?(?!{_THOUSANDS})\d+,\d+(?:e[-+]?\d+)?(?=[ \t]*(?:#|$)))"
     r"|(?P<space>[\xa0\u200b\ufeff])|(?P<minus>−)|(?P<point>(?<=[=\[,\s])\.(?=\d))",
     re.IGNORECASE | re.MULTILINE | re.DOTALL,
 )
-"""`1,500` is not among the decimal commas, since it may be 1500."""
 
 
 def decode(path: Path) -> str:
@@ -48,6 +49,13 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(_TOKENS.sub(_mended, text + "\n"))
     except (ValueError, RecursionError) as error:
         raise InputError(f"it is not valid TOML ({error}); mend that line") from None
+
+
+def with_decimal_point(text: str) -> str:
+    """A number that was typed in quotes. Any other text stays as it is."""
+    if re.fullmatch(rf"\s*[-+]?{_THOUSANDS}\s*", text):
+        raise InputError(f"the comma in {text!r} may be for decimals or for thousands; use a point, or leave it out")
+    return re.sub(r"^(\s*[-+]?\d*),(?=\d+(?:[eE][-+]?\d+)?\s*$)", r"\1.", text)
 
 
 def keyed(table: Mapping[str, Any], aliases: Mapping[str, str] = {}) -> dict[str, Any]:

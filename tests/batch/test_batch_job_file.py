@@ -66,6 +66,8 @@ def test_flags_win_over_the_file(command):
         ("frames = ", "line 2"),
         ("[sweep]\nbending_rigidty = [1]", "did you mean 'bending_rigidity'"),
         ("[sweep]\nareal_density = [0.1, -1]", "above 0"),
+        ("[sweep]\ntensile_stiffness = ['1,500']", "'1,500' may be for decimals or for thousands"),
+        ("timeout = '1,500'", "'1,500' may be for decimals or for thousands"),
         ("[sweep]\nfriction = [nan]", "finite"),
         ("[sweep]\nresolution = [1500]", "multiple of the mesh's own"),
         ("[sweep]\nmaterial = ['slik']", "did you mean 'silk'"),
