@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..formats.packs import PACK_PREFIXES, find_inputs
 from ..model.errors import InputError
 
 REPORT = "drop_test.json"
@@ -38,8 +39,6 @@ def find(
 
     The file `onto` is no input for merely lying in a folder that is one.
     """
-    from ..formats.packs import find_inputs
-
     found: dict[str, tuple[Path, str | None]] = {}
     for path in paths:
         try:
@@ -113,7 +112,7 @@ def _outside(out: Path, given: Path, files: list[Path]) -> list[Path]:
 def _folder_names(files: Sequence[Path]) -> list[str]:
     """A pack or an earlier result goes by its folder's name, and any other file by its own unless that repeats."""
     files = [Path(os.path.abspath(file)) for file in files]
-    packs = [file.name.startswith("maillage_") or file.name == DRAPED for file in files]
+    packs = [file.name.startswith(PACK_PREFIXES) or file.name == DRAPED for file in files]
     names = [file.parent.name if pack else file.stem for file, pack in zip(files, packs, strict=True)]
     uses = Counter(name.casefold() for name in names)
     names = [

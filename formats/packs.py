@@ -13,7 +13,7 @@ MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", ".stl")
 _ENGINES = ("omniphysics", "newton", "isaaclab", "physx", "mujoco")
 _RESULT = "draped"
 _ANIMATION = "animation"
-_PACK_PREFIXES = ("maillage_", "filaire_")
+PACK_PREFIXES = ("maillage_", "filaire_")
 
 
 def require_layer_suffix(path: Path) -> None:
@@ -59,7 +59,7 @@ def _search(folder: Path, suffixes: tuple[str, ...], seen: set[Path]) -> list[Pa
     seen.add(folder.resolve())
     entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX")))
     own = _main_files([entry for entry in entries if entry.suffix.lower() in suffixes and not entry.is_dir()])
-    if packs := [file for file in own if file.name.startswith(_PACK_PREFIXES)]:
+    if packs := [file for file in own if file.name.startswith(PACK_PREFIXES)]:
         return packs
     # Beside a result, `layers` and `external` hold copies of what it refers to.
     copies: tuple[str, ...] = ("layers", "external") if any(map(_is_result, own)) else ()
@@ -68,7 +68,7 @@ def _search(folder: Path, suffixes: tuple[str, ...], seen: set[Path]) -> list[Pa
     below = [file for entry in inner for file in _search(entry, suffixes, seen)]
     if any(file.suffix.lower() in USD_SUFFIXES and not _is_result(file) for file in own):
         # Below a USD file lie the parts that it refers to, which are not inputs; a whole pack still is one.
-        below = [file for file in below if file.name.startswith(_PACK_PREFIXES)]
+        below = [file for file in below if file.name.startswith(PACK_PREFIXES)]
     return own + below
 
 

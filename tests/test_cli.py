@@ -216,12 +216,19 @@ def test_demo_tests_several_inputs_into_a_folder_each(command):
 
 
 def test_inputs_with_one_name_get_folders_of_their_own(tmp_path):
-    names = "a/towel.usda", "b/Towel.usda", "b/Towel.usdc", "été 1/maillage_flag.usdc", "c/sheet.usda"
+    names = (
+        "a/towel.usda",
+        "b/Towel.usda",
+        "b/Towel.usdc",
+        "été 1/maillage_flag.usdc",
+        "d/filaire_x.usd",
+        "c/sheet.usda",
+    )
     for name in names:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     planned = inputs.plan([*(tmp_path / name for name in names), tmp_path / "c"], tmp_path / "out")
-    assert [each.folder.name for each in planned] == ["a_towel", "b_Towel", "b_Towel_2", "été 1", "sheet"]
+    assert [each.folder.name for each in planned] == ["a_towel", "b_Towel", "b_Towel_2", "été 1", "d", "sheet"]
 
 
 def test_a_crash_in_one_piece_does_not_cost_the_others(command, napkins, monkeypatch):
