@@ -25,8 +25,9 @@ def test_a_material_of_another_kind_is_refused_and_nothing_is_written(command, t
 
 def test_a_squash_reports_its_curve(command):
     command("make", "sponge", "--out", "s.usdc", "--edge-refinement", 3)
-    run = command("test", "s.usdc", "--scenario", "squash", "--squash", 0.15, "--jobs", 1)
+    run = command("test", "s.usdc", "--scenario", "squash", "--squash", 0.15, "--wind", 5, "--jobs", 1)
     (piece,) = run.report()["pieces"]
+    assert "the wind is left out in this scenario" in piece["notes"]
     assert (run.status, piece["kind"], piece["checks"]["stretch"]) == (0, "volume", None)
     assert piece["squash_travel_m"] == pytest.approx(np.arange(1, 7) / 1000, rel=1e-4)
     assert piece["force_N"] == piece["squash_force_N"][-1] and "N at 6.0 mm" in run.out

@@ -108,7 +108,7 @@ def squash(volume: Volume, conditions: Conditions) -> Rig:
         scenario="squash",
         scene=dataclasses.replace(scene, colliders=(plate, floor), gravity=(0.0, 0.0, 0.0)),
         placement=layout.placement(points, volume.points, turn=True),
-        notes=base.released(volume),
+        notes=base.released(volume) + (("the wind is left out in this scenario",) if conditions.wind else ()),
         press=Press(tuple(starts[1:].tolist()), travel[1:], int(frames[-1])),
     )
 
