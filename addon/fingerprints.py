@@ -22,11 +22,18 @@ _NOT_PHYSICAL = {
     *("rna_type", "name", "version", "edited", "show_grain", "measured", "curve", "active", "point_cache", "bakes"),
     *("panels", "node_warnings", "show_expanded", "show_render", "show_on_cage", "show_in_editmode", "use_pin_to_last"),
 }
+_CURVE = (
+    *("resolution_u", "resolution_v", "fill_mode", "offset", "extrude", "taper_object", "twist_mode", "twist_smooth"),
+    *("bevel_mode", "bevel_depth", "bevel_resolution", "bevel_object", "bevel_factor_start", "bevel_factor_end"),
+    *("use_fill_caps", "dimensions"),
+)
+_SPLINE = [
+    f"{name}_{axis}" for name in ("resolution", "order", "use_cyclic", "use_endpoint", "use_bezier") for axis in "uv"
+]
 _TEXT = (
     *("body", "size", "shear", "small_caps_scale", "space_character", "space_word", "space_line", "family"),
     *("align_x", "align_y", "offset_x", "offset_y", "overflow", "text_boxes", "follow_curve"),
-    *("underline_position", "underline_height", "resolution_u", "fill_mode", "offset", "extrude", "taper_object"),
-    *("bevel_mode", "bevel_depth", "bevel_resolution", "bevel_object", "use_fill_caps"),
+    *("underline_position", "underline_height"),
 )
 _FONTS = ("font", "font_bold", "font_italic", "font_bold_italic")
 _LETTER = ("use_bold", "use_italic", "use_underline", "use_small_caps", "kerning")
@@ -130,17 +137,24 @@ class _Reader:
         if obj.type == "MESH":
             yield from self._mesh(obj.data, whole=properties.is_asset(obj))
         elif obj.type in ("CURVE", "SURFACE"):
-            yield self._animation(obj.data), self._fields(obj.data, ("bevel_depth", "extrude"))
-            for spline in obj.data.splines:
-                yield _array(meshes.floats(spline.points, "co", 4))
-                yield _array(meshes.floats(spline.bezier_points, "co", 3))
+            yield from self._curve(obj.data)
+        elif obj.type == "LATTICE":
+            yield self._animation(obj.data), _array(meshes.floats(obj.data.points, "co_deform", 3))
         elif obj.type == "FONT":
             yield from self._text(obj.data)
         elif obj.type == "META":
             yield from self._metaball(obj)
 
+    def _curve(self, curve: Any) -> Iterator[Any]:
+        yield self._animation(curve), self._fields(curve, _CURVE)
+        for spline in curve.splines:
+            yield self._fields(spline, ("type", *_SPLINE)), _array(meshes.floats(spline.points, "co", 4))
+            knots = spline.bezier_points
+            yield [_array(meshes.floats(knots, name, 3)) for name in ("co", "handle_left", "handle_right")]
+            yield [_array(meshes.floats(knots or spline.points, name)) for name in ("radius", "tilt")]
+
     def _text(self, text: Any) -> Iterator[Any]:
-        yield self._animation(text), self._fields(text, _TEXT)
+        yield self._animation(text), self._fields(text, (*_CURVE, *_TEXT))
         yield [self._fields(letter, _LETTER) for letter in text.body_format]
         # Not by their whole paths, which change when the .blend is saved elsewhere.
         yield [font and bpy.path.basename(font.filepath) for font in (getattr(text, name) for name in _FONTS)]

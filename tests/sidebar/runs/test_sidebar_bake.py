@@ -181,6 +181,29 @@ def test_editing_a_text_that_is_a_collider_makes_it_stale(bpy, studio, tmp_path)
     assert_fresh_while_played_and_reloaded(bpy, baked, tmp_path / "shot.blend")
 
 
+def test_editing_a_curve_that_is_a_collider_or_its_lattice_makes_it_stale(bpy, studio, tmp_path):
+    bpy.ops.object.add(type="LATTICE")
+    lattice = bpy.context.object
+    bpy.ops.curve.primitive_bezier_curve_add()
+    rail = bpy.context.object
+    rail.modifiers.new("Bend", "LATTICE").object = lattice
+    (spline,) = rail.data.splines
+    knot = spline.bezier_points[0]
+    knot.handle_left_type = knot.handle_right_type = "FREE"
+    studio.slide(rail.data, 0.1, 4, "bevel_depth")
+    baked = bake_over(bpy, studio, rail)
+    changes = [
+        (knot.handle_right, "z", 0.5),
+        (knot, "radius", 2.0),
+        (spline, "use_cyclic_u", True),
+        (spline, "resolution_u", 3),
+        (rail.data, "bevel_factor_end", 0.5),
+        (lattice.data.points[0].co_deform, "z", 2.0),
+    ]
+    assert_each_makes_it_stale(bpy, baked, changes)
+    assert_fresh_while_played_and_reloaded(bpy, baked, tmp_path / "shot.blend")
+
+
 def test_editing_a_metaball_that_is_a_collider_or_one_that_merges_with_it_makes_it_stale(bpy, studio, tmp_path):
     balls = []
     for x in (0, 1, 2):
