@@ -1,13 +1,11 @@
 """A .blend as the input of a command. Only the worker loads Blender, so a damaged file cannot end the caller."""
 
-import importlib.util
-import sys
 from pathlib import Path
 
 from ..model import limits
 from ..model.errors import InputError
 from ..model.silence import silence
-from ..workers.machine import blender_remedy, choose_usd
+from ..workers.machine import choose_usd, missing_blender
 from ..workers.process import Report, Worker, WorkerError
 
 
@@ -21,8 +19,8 @@ def to_usd(blend: Path, usd: Path, *, floor: bool = True) -> tuple[str, ...]:
     if not blend.is_file():
         raise InputError(f"{blend}: no such file; check the path")
     limits.require_file(blend)
-    if "bpy" not in sys.modules and importlib.util.find_spec("bpy") is None:
-        raise InputError(f"{blend}: reading it needs Blender: {blender_remedy(ModuleNotFoundError(name='bpy'))}")
+    if remedy := missing_blender():
+        raise InputError(f"{blend}: reading it needs Blender: {remedy}")
     with Worker(blender=True) as worker:
         worker.submit(_convert, blend, usd, floor)
         try:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import bpy
 import numpy as np
 
-from ..formats.material_fields import in_effect
+from ..model.material_fields import in_effect
 from ..model.materials import CableMaterial, Fabric, Material, Quantity, VolumeMaterial, quantities
 
 _UNITS = {

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 import bpy
 from bpy.props import EnumProperty, StringProperty
 
+from ..model.capacity import cores
+
 if TYPE_CHECKING:
     from ..workers.machine import Component
     from ..workers.process import Worker
@@ -47,7 +49,7 @@ class DrapelabPreferences(bpy.types.AddonPreferences):
         layout.prop(self, "cache_folder")
         box = layout.box()
         row = box.split(factor=0.7)
-        row.label(text=f"Drapelab {__version__} on {machine.system()}")
+        row.label(text=f"Drapelab {__version__} on {machine.system(cores())}")
         row.operator("drapelab.doctor", icon="FILE_REFRESH")
         column = box.column(align=True)
         for part in components:

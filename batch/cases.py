@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .. import presets
-from ..formats.material_fields import OVERRIDDEN_BY, in_effect
 from ..lab import rigs
 from ..model import limits
 from ..model.errors import InputError
+from ..model.material_fields import OVERRIDDEN_BY, in_effect
 from ..model.materials import Fabric, Material, quantities
 from ..model.scene import Asset
 from .inputs import distinct, file_stem

@@ -4,12 +4,13 @@ import argparse
 from contextlib import suppress
 
 from .. import __version__
+from ..model.capacity import cores
 from ..workers import machine
 from . import console, status
 
 
 def doctor(args: argparse.Namespace) -> int:
-    console.say(f"Drapelab {__version__} on {machine.system()}\n")
+    console.say(f"Drapelab {__version__} on {machine.system(cores())}\n")
     with suppress(ImportError, OSError):  # listed below, with the remedy
         from ..solver.engine import VbdEngine
 

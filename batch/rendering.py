@@ -2,9 +2,7 @@
 
 import dataclasses
 import hashlib
-import importlib.util
 import math
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -27,7 +25,7 @@ from ..model.errors import InputError
 from ..model.scene import Asset, Scene
 from ..model.volume import Volume
 from ..workers.locks import FileLock
-from ..workers.machine import blender_remedy
+from ..workers.machine import missing_blender
 from ..workers.process import Worker, WorkerError
 from .inputs import RENDERS
 from .store import Store, digest
@@ -41,8 +39,8 @@ _HOLD = 0.4, 1.5
 
 def require_blender() -> None:
     """Before anything is simulated."""
-    if "bpy" not in sys.modules and importlib.util.find_spec("bpy") is None:
-        raise InputError(f"--render and --gif need Blender: {blender_remedy(ModuleNotFoundError(name='bpy'))}")
+    if remedy := missing_blender():
+        raise InputError(f"--render and --gif need Blender: {remedy}")
 
 
 class Studio:

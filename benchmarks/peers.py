@@ -23,8 +23,9 @@ from contest.answers import Answer
 from contest.cases import CASES, Case, Options
 from contest.entrants import ENTRANTS
 from contest.timing import Run
+from drapelab.model.capacity import cores
 from drapelab.model.errors import InputError
-from drapelab.workers.machine import choose_usd, cpu_count
+from drapelab.workers.machine import choose_usd
 
 _REFERENCE = "drapelab-tenth"
 _OWN_BUDGETS = 4
@@ -103,7 +104,7 @@ def main() -> None:
     lines, records, costs = [table.HEAD], [], {}
     report = {
         "schema_version": 1,
-        "machine": {"platform": platform.platform(), "cores": cpu_count()},
+        "machine": {"platform": platform.platform(), "cores": cores()},
         "versions": versions(),
         "options": {"quick": args.quick, "repeats": args.repeats, "maillage_packs": args.packs is not None},
         "rows": records,

@@ -11,9 +11,9 @@ import drapelab as dl
 import newton
 import numpy as np
 import warp as wp
+from drapelab.model.capacity import cores
 from drapelab.model.engine import simulate
 from drapelab.solver.engine import VbdEngine
-from drapelab.workers.machine import cpu_count
 from newton.selection import DeformableSurfaceView as NewtonView
 
 
@@ -24,7 +24,7 @@ def stepping(scenes, frames, device):
     lone = [simulate(engine, scene, frames, stop_at_rest=False).positions[0] for scene in scenes]
     reference = time.perf_counter() - started
     print(f"{len(scenes)} lone runs on {engine.device}: {reference:.2f} s")
-    for threads in sorted({1, cpu_count()}):
+    for threads in sorted({1, cores()}):
         started = time.perf_counter()
         model = dl.Model(scenes, device=device)
         solver, state = dl.Solver(model, threads=threads), model.state()

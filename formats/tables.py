@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..model.errors import InputError
+from ..model.material_fields import YARN_PAIRS, yarn_mean
 from ..model.materials import Fabric
 from . import spreadsheet
-from .material_fields import YARN_PAIRS, yarn_mean
 from .spreadsheet import Line
 
 # The SI value of each unit, by its letters and digits in lower case. The first is the one that messages suggest.

@@ -13,8 +13,8 @@ from .. import presets
 from ..model import geometry
 from ..model.arrays import Floats, Ints
 from ..model.errors import InputError
+from ..model.material_fields import YARN_PAIRS, yarn_mean
 from ..model.materials import CableMaterial, Fabric, Material, VolumeMaterial, quantities
-from .material_fields import YARN_PAIRS, yarn_mean
 from .usd_bodies import FAMILIES, KIND, STORED, schema_kind
 from .usd_engine_material import EngineMaterial
 from .usd_shape import width_of

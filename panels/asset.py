@@ -3,8 +3,8 @@
 from typing import Any, ClassVar
 
 from ..addon import figures, properties, stack
-from ..formats.material_fields import OVERRIDDEN_BY, in_effect
 from ..model.errors import InputError
+from ..model.material_fields import OVERRIDDEN_BY, in_effect
 from .base import Panel, figure, paragraph
 
 _MAIN_FIELDS = {

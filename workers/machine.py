@@ -3,7 +3,6 @@
 import importlib
 import importlib.metadata
 import importlib.util
-import os
 import platform
 import sys
 from dataclasses import dataclass
@@ -48,16 +47,9 @@ def choose_usd(*, blender: bool = False) -> None:
     bpy.utils.expose_bundled_modules()
 
 
-def cpu_count() -> int:
-    """The cores that this process may use."""
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-def system() -> str:
+def system(cores: int) -> str:
     """One line about the operating system, the processor and Python."""
-    return f"{platform.system()} {platform.machine()}, {cpu_count()} cores, Python {platform.python_version()}"
+    return f"{platform.system()} {platform.machine()}, {cores} cores, Python {platform.python_version()}"
 
 
 def components() -> list[Component]:
@@ -77,6 +69,13 @@ def components() -> list[Component]:
 def extra_remedy(extra: str) -> str:
     """How to get one of the optional extras."""
     return f"in Drapelab's folder, run: pip install '.[{extra}]'"
+
+
+def missing_blender() -> str | None:
+    """How to get Blender, where it is not installed. This does not load it."""
+    if "bpy" in sys.modules or importlib.util.find_spec("bpy"):
+        return None
+    return blender_remedy(ModuleNotFoundError(name="bpy"))
 
 
 def blender_remedy(error: Exception) -> str:

@@ -9,10 +9,10 @@ from unittest import mock
 import numpy as np
 from drapelab.addon.cloth_values import TIME_UNIT
 from drapelab.model.arrays import Floats
+from drapelab.model.capacity import cores
 from drapelab.model.cloth import Cloth
 from drapelab.model.engine import Diagnostics
 from drapelab.model.errors import InputError
-from drapelab.workers.machine import cpu_count
 
 from .cases import Case
 
@@ -64,7 +64,7 @@ def _drapelab(case: Case, *, shorter: int = 1, iterative: bool = False) -> Any:
     pace = Pace(standard.pace(case.scene).step / shorter, standard.moving.share)
     with mock.patch.dict(QUALITIES, standard=standard if shorter == 1 else replace(standard, moving=pace, blown=pace)):
         scenes = case.worlds or (case.scene,)
-        shares = np.array_split(np.arange(len(scenes)), min(cpu_count(), len(scenes)))
+        shares = np.array_split(np.arange(len(scenes)), min(cores(), len(scenes)))
         built = [engine.build_many([scenes[index] for index in share]) for share in shares]
     for share in built:
         # This records the frame, which belongs to the set-up.

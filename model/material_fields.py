@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from ..model.materials import CableMaterial, Fabric, Material
+from .materials import CableMaterial, Fabric, Material
 
 YARN_PAIRS = {
     "tensile_stiffness": ("warp_stiffness", "weft_stiffness"),
