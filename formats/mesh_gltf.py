@@ -92,6 +92,15 @@ def _triangles(indices: Ints, mode: int) -> Ints:
     return np.asarray(indices[np.column_stack(rows)])
 
 
+def _joined(by_vertex: list[dict[str, Floats]], counts: list[int]) -> dict[str, Floats]:
+    """The values of a mesh's surfaces as one. A surface that lacks a colour is white, and any other value is 0."""
+    joined = {}
+    for name, width in {name: rows[:, :3].shape[1] for each in by_vertex for name, rows in each.items()}.items():
+        absent = (np.full((count, width), float(name == "COLOR_0")) for count in counts)
+        joined[name] = np.concatenate([e.get(name, rows)[:, :3] for e, rows in zip(by_vertex, absent, strict=True)])
+    return joined
+
+
 @dataclass(eq=False)
 class _File:
     path: Path
@@ -133,8 +142,7 @@ class _File:
             triangles.append(faces + starts[named["POSITION"]])
             for name, rows, width in (("TEXCOORD_0", uv, 2), ("NORMAL", normals, 3)):
                 rows.append(self._array(named[name])[faces.ravel()] if name in named else np.zeros((faces.size, width)))
-        shared = [name for name in by_vertex[0] if all(name in values for values in by_vertex)]
-        values = {name: np.concatenate([each[name][:, :3] for each in by_vertex]) for name in shared}
+        values = _joined(by_vertex, [len(each) for each in points])
         sizes, corner_uv, corner_normals = list(map(len, triangles)), np.concatenate(uv), np.concatenate(normals)
         looks = tuple(self._look(each["material"]) if "material" in each else None for each in surfaces)
         return Part(
@@ -194,10 +202,13 @@ class _File:
                 "metallic": (float(surface.get("metallicFactor", 1)),),
             }
             if colour := self._texture(surface.get("baseColorTexture")):
-                inputs["diffuseColor"] = colour
+                factor = surface.get("baseColorFactor", (1, 1, 1, 1))
+                inputs["diffuseColor"] = colour = replace(colour, factor=tuple(map(float, (*factor, 1)[:4])))
                 if material.get("alphaMode", "OPAQUE") != "OPAQUE":
                     inputs["opacity"] = replace(colour, channel="a")
             if packed := self._texture(surface.get("metallicRoughnessTexture")):
+                rough, metal = (float(surface.get(name, 1)) for name in ("roughnessFactor", "metallicFactor"))
+                packed = replace(packed, factor=(1.0, rough, metal, 1.0))
                 inputs["roughness"] = replace(packed, channel="g")
                 if inputs["metallic"] != (0,):
                     inputs["metallic"] = replace(packed, channel="b")

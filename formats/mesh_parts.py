@@ -13,6 +13,7 @@ from .usd_looks import Looks, Texture
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".tga", ".tif", ".tiff", ".exr", ".hdr", ".webp", ".avif")
 _UNIT_WORDS = {"millimet": "mm", "centimet": "cm", "inch": "in", "met": "m"}
+_UNIT = re.compile(r"(?:\b(\d{1,9}(?:\.\d{1,9})?) *|\b)(?:(millimet|centimet|inch|met)(?:e?re?s?|es)?|([mc]m))\b")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -45,10 +46,10 @@ class Model:
 def stated_units(comments: str) -> str | None:
     """Formats with no units have them in a comment, if at all: `This file uses centimeters as units`."""
     for line in comments.lower().splitlines():
-        if "unit" in line and (
-            found := re.search(r"\b(millimet|centimet|inch|met)(?:e?re?s?|es)?\b|\b([mc]m)\b", line)
-        ):
-            return found[2] or _UNIT_WORDS[found[1]]
+        found = _UNIT.search(line) if re.search(r"units?(?![a-z])", line) else None
+        # `1 unit = 10 mm` names no unit that could be used as it stands.
+        if found and float(found[1] or 1) == 1:
+            return found[3] or _UNIT_WORDS[found[2]]
     return None
 
 

@@ -29,8 +29,6 @@ from .usd_define import define_asset, define_collider
 from .usd_looks import Look, Looks, Texture, write_looks
 from .usd_stage import Units, about, quietly, set_value, unused_path
 
-__all__ = ["define_asset", "write_assets", "write_colliders", "write_preset"]
-
 _Types = Sdf.ValueTypeNames
 _SPACING = 1.25
 """From one piece to the next, in sizes of a piece."""

@@ -8,7 +8,7 @@ import shutil
 import zipfile
 from pathlib import Path
 
-from pxr import Sdf, UsdUtils
+from pxr import Sdf, Tf, UsdUtils
 
 from ..model.atomic import replacing
 from ..model.errors import InputError
@@ -41,6 +41,8 @@ class Bundle:
         self._output = Path(os.path.abspath(output))
         self._layers: dict[Path, Path] = {}
         self.missing: set[str] = set()
+        self.damaged: set[str] = set()
+        """Layers that cannot be opened, which are copied as they are."""
 
     def adopt(self, layer: Sdf.Layer, origin: Path, home: Path | None = None) -> None:
         """Copy in what a layer read from the folder `origin` refers to, for a layer that will lie in `home`."""
@@ -96,17 +98,26 @@ class Bundle:
             target = target.with_name(f"{_digest(files, str(source))}-{target.name}")
         if source.suffix.lower() in LAYER_SUFFIXES:
             self._layers[source] = target
-            if not (target.exists() and target.samefile(source)):
-                layer = Sdf.Layer.OpenAsAnonymous(str(source))
+            if target.exists() and target.samefile(source):
+                return target
+            if layer := _opened(source):
                 self.adopt(layer, source.parent, target.parent)
                 with replacing(target) as scratch:
                     layer.Export(str(scratch))
-            return target
+                return target
+            self.damaged.add(source.name)
         for tile, file in files.items():
             if not _tile(target, tile).exists():
                 with replacing(_tile(target, tile)) as scratch:
                     shutil.copyfile(file, scratch)
         return target
+
+
+def _opened(path: Path) -> Sdf.Layer | None:
+    try:
+        return Sdf.Layer.OpenAsAnonymous(str(path))
+    except Tf.ErrorException:
+        return None
 
 
 def _tile(path: Path, tile: str) -> Path:

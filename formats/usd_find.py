@@ -43,6 +43,9 @@ def find_assets(prims: list[Usd.Prim], units: Units, material: Material | None, 
             notes.append(f"{prim.GetPath()} is not simulated: its body is disabled or kinematic")
         else:
             chosen.append(declared[prim])
+    for prim in shapes:
+        if prim.IsA(UsdGeom.BasisCurves) and prim not in declared and _kind(prim, units):
+            notes.append(f"{prim.GetPath()} is not simulated: its body has another shape; give it a parent of its own")
     if material is None:
         return chosen
     kind = presets.kind_of(material)

@@ -23,6 +23,7 @@ _INPUTS = {
     "normal": _Types.Normal3f,
 }
 _UNMOVED: tuple[float, ...] = (1.0, 1.0, 0.0, 0.0, 0.0)
+_UNTINTED: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +35,8 @@ class Texture:
     repeats: bool = True
     placement: tuple[float, ...] = _UNMOVED
     """Scale in u and v, turn in degrees, and shift in u and v."""
+    factor: tuple[float, ...] = field(default=_UNTINTED, repr=False)
+    """Multiplies red, green, blue and alpha. It is only written, so it has no part in a digest."""
 
     @property
     def digest(self) -> str:
@@ -209,6 +212,8 @@ def _write(stage: Usd.Stage, path: Sdf.Path, look: Look, folder: Path) -> UsdSha
         image.CreateInput("sourceColorSpace", _Types.Token).Set("sRGB" if name.endswith("Color") else "raw")
         for side in ("wrapS", "wrapT"):
             image.CreateInput(side, _Types.Token).Set("repeat" if value.repeats else "clamp")
+        if value.factor != _UNTINTED:
+            image.CreateInput("scale", _Types.Float4).Set(Gf.Vec4f(*value.factor))
         if name == "normal":
             image.CreateInput("scale", _Types.Float4).Set(Gf.Vec4f(2, 2, 2, 1))
             image.CreateInput("bias", _Types.Float4).Set(Gf.Vec4f(-1, -1, -1, 0))

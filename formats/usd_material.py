@@ -139,6 +139,9 @@ def read_solid(prim: Usd.Prim, cells: Usd.Prim, units: Units, volume: float, not
     notes += _misspelt(prim, VolumeMaterial)
     if name and "youngs_modulus" not in values:
         values = _preset_values(name, "volume", values, notes) | values
+    elif name and "density" not in values:
+        with suppress(InputError):  # with a stiffness of its own, it may have any name
+            values = _preset_values(name, "volume", values, notes) | values
     needed = [field for field in ("youngs_modulus", "density") if field not in values]
     holder = cells if physics_material(cells) and schema_kind(cells) else prim
     values = EngineMaterial(holder, units, notes).solid(needed, volume) | values

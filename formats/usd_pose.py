@@ -56,6 +56,14 @@ def pose_piece(stage: Usd.Stage, piece: Piece, posed: Asset, units: Units, notes
     return prim
 
 
+def keep_piece(stage: Usd.Stage, piece: Piece, units: Units, notes: list[str]) -> Usd.Prim:
+    """The prim of a piece that stays as it is, ready for another material."""
+    prim = _editable(stage, piece.prim_path, notes)
+    if isinstance(piece.asset, Cable) and not is_filaire(prim):
+        usd_cable.set_width(prim, piece.asset, units)
+    return prim
+
+
 def rigid_parts(stage: Usd.Stage, piece: Piece, posed: Cable, units: Units) -> list[tuple[str, Floats]]:
     """The prims that go with a cable as rigid bodies, each with its matrix to the world [m] when that is posed."""
     prim = stage.GetPrimAtPath(piece.prim_path)

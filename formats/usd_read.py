@@ -91,8 +91,12 @@ def read_usd(
         names = unique_names([found.named_after for found in chosen])
         unread = [_unread(found, name) for found, name in zip(chosen, names, strict=True)]
         pieces, vertices, wanted = [], 0, set(choose(unread))
+        incomplete = {piece.prim_path: piece.error for piece in unloaded}
         for found, piece in zip(chosen, unread, strict=True):
-            pieces.append(piece := _read_piece(file, found, piece) if piece in wanted else piece)
+            if piece in wanted:
+                error = incomplete.get(piece.prim_path)
+                piece = replace(piece, error=error) if error else _read_piece(file, found, piece)
+            pieces.append(piece)
             vertices += len(piece.asset.points) if piece.asset else 0
             limits.require_pieces(len(pieces), vertices)
         listed = {piece.prim_path for piece in pieces}
@@ -163,6 +167,8 @@ def _read_piece(file: _File, found: Found, piece: Piece) -> Piece:
             )
             read = _read_asset(file, piece, prim, material, notes)
             notes += _instancer_notes(prim, units)
+            if prim.HasAttribute("primvars:skel:jointIndices"):
+                notes.append("it does not follow its skeleton; bake the skinning into its points")
             assert read.asset is not None
             validate(read.asset)
             read = with_riders(read, prim, found.visuals, units, notes)

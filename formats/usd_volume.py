@@ -19,7 +19,7 @@ from .usd_bodies import STORED
 from .usd_material import read_solid
 from .usd_mesh import MeshData
 from .usd_piece import Piece, Rider
-from .usd_shape import REST, set_points, set_vectors
+from .usd_shape import PIN_TARGETS, REST, set_points, set_vectors
 from .usd_stage import Units, about, authored, number, set_value, targets, unused_path
 
 _MIRRORED = [0, 1, 3, 2]
@@ -63,6 +63,8 @@ def read_volume(
     pin, stiffness = mesh.weights("pin"), mesh.pin_stiffness()
     if filled:
         pin, stiffness = (_onto_volume(values, mesh, surface, volume) for values in (pin, stiffness))
+        if prim.HasAttribute(PIN_TARGETS):
+            notes.append(f"{PIN_TARGETS} is not used on a mesh that is filled; animate its transform, or use a TetMesh")
         if holder is None and not np.array_equal(mesh.points, mesh.rest_points()):
             points = _posed_like(mesh, surface, geometry.transform_points(matrix, mesh.points), rest)
     else:

@@ -19,7 +19,7 @@ from .states import State
 from .usd_bundle import Bundle, unpacked
 from .usd_material import write_material
 from .usd_piece import Document, Piece
-from .usd_pose import pose_piece
+from .usd_pose import keep_piece, pose_piece
 from .usd_read import read_usd
 from .usd_shape import refresh_extents_hints
 from .usd_stage import FORMAT_VERSION, Units, about, all_prims, lineage, open_stage, quietly, set_value, unsaved_layer
@@ -27,6 +27,7 @@ from .usd_states import add_states, drop_states
 from .usd_support import write_supports
 
 _RESULT = "drapelab:result"
+_DECISIVE = ("drapelab:", "maillage:", "material:binding:physics")
 _KINDS = (
     (bool, Sdf.ValueTypeNames.Bool),
     (int, Sdf.ValueTypeNames.Int64),
@@ -50,6 +51,8 @@ class Draped:
     """What it rests on, in the frame of `points`. It replaces the support of an earlier test."""
     states: Sequence[State] = ()
     """With these it gets the variant set `state`, in which `points` are the variant `flat`."""
+    reshaped: bool = True
+    """Otherwise only its material is stored, and its shape and animation stay."""
 
 
 def check_output(document: Document, path: str | Path) -> None:
@@ -86,10 +89,11 @@ def write_draped(document: Document, draped: Sequence[Draped], path: str | Path)
         bundle = Bundle(path)
         bundle.adopt(layer, source.parent)
         notes += [f"{name} was not found, so it is not copied" for name in sorted(bundle.missing)]
+        notes += [f"{name} cannot be read as USD, and is copied as it is" for name in sorted(bundle.damaged)]
         stage = Usd.Stage.Open(layer)
         units = Units.of(stage)
         for entry in draped:
-            remarks: list[str] = []
+            remarks = _hidden_variants(stage, entry)
             _write_piece(stage, units, entry, remarks)
             notes += [f"{entry.piece.name}: {remark}" for remark in remarks]
         _complete_metadata(stage, document)
@@ -168,6 +172,23 @@ def _copy_root(source: Path, layer: Sdf.Layer, edited: set[Sdf.Path], notes: lis
         layer.TransferContent(stage.Flatten(addSourceFileComment=False) if reason else root)
 
 
+def _hidden_variants(stage: Usd.Stage, entry: Draped) -> list[str]:
+    """Notes on the variant sets that choose a piece's shape or material, since what is written wins over them."""
+    if not (prim := stage.GetPrimAtPath(entry.piece.prim_path)):
+        return []
+    chosen = {
+        link.GetVariantSelection()
+        for spec in (*prim.GetPrimStack(), *prim.GetParent().GetPrimStack())
+        if any(held.name.startswith(_DECISIVE + ("points",) * entry.reshaped) for held in spec.properties)
+        for link in spec.path.GetPrefixes()
+        if link.IsPrimVariantSelectionPath()
+    }
+    return [
+        f"it now fits only the variant {variant} of {name}; for another, select that in the input and run again"
+        for name, variant in sorted(chosen)
+    ]
+
+
 def _write_piece(stage: Usd.Stage, units: Units, entry: Draped, notes: list[str]) -> None:
     piece, asset = entry.piece, entry.piece.asset
     if asset is None or entry.points.shape != asset.points.shape:
@@ -175,7 +196,10 @@ def _write_piece(stage: Usd.Stage, units: Units, entry: Draped, notes: list[str]
     if isinstance(asset, Cable) and (entry.roll is not None or not np.array_equal(entry.points, asset.points)):
         asset = replace(asset, roll=entry.roll)
     with about(piece.name):
-        prim = pose_piece(stage, piece, replace(asset, points=entry.points), units, notes)
+        if entry.reshaped:
+            prim = pose_piece(stage, piece, replace(asset, points=entry.points), units, notes)
+        else:
+            prim = keep_piece(stage, piece, units, notes)
     write_material(prim, units, asset.material)
     set_value(prim, "drapelab:formatVersion", Sdf.ValueTypeNames.Int, FORMAT_VERSION)
     for earlier in prim.GetAuthoredPropertiesInNamespace(_RESULT):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from drapelab import presets
 from drapelab.batch import console, inputs
-from drapelab.formats.usd_author import define_asset
+from drapelab.formats.usd_define import define_asset
 from drapelab.formats.usd_read import read_usd
 from drapelab.lab import trial
 from drapelab.model import meshing

@@ -202,7 +202,7 @@ def _approximations(asset: Asset) -> list[str]:
         return [] if asset.visual is None else ["its visual mesh is left out; the tetrahedra are shown"]
     lost = {
         "its shear stiffness is left out; it does not shear": asset.material.shear_stiffness is not None,
-        "a closed loop holds no twist": asset.closed,
+        "a closed loop holds no twist, and takes no torque": asset.closed,
         "its plugs are masses on its ends, without shape": asset.plugs,
     }
     return [note for note, applies in lost.items() if applies]

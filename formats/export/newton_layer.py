@@ -44,8 +44,10 @@ def author(stage: Usd.Stage, source: Source) -> Layer:
     layer = Layer()
     for path in [str(prim.GetPath()) for prim in all_prims(stage) if prim.GetTypeName() == "PhysicsAttachment"]:
         editable(stage, path).SetActive(False)
+    needed = {link for piece, _ in source.members for link in Sdf.Path(piece.prim_path).GetPrefixes()}
     for piece in source.document.pieces:
-        if piece.error is not None and piece.prim_path != "/" and stage.GetPrimAtPath(piece.prim_path):
+        bad = piece.error is not None and piece.prim_path != "/" and Sdf.Path(piece.prim_path) not in needed
+        if bad and stage.GetPrimAtPath(piece.prim_path):
             editable(stage, piece.prim_path).SetActive(False)
     prims = [editable(stage, piece.geometry_path or piece.prim_path) for piece, _ in source.members]
     for prim in prims:

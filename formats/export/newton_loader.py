@@ -3,8 +3,8 @@
     simulation = Simulation("realtime")  # or "accurate"; pass builder= to join a scene of your own
     simulation.step()  # one frame; the result is in simulation.state
 
-On coarse strips, cables and bars, the stiffness that arrived was 0.93 to 0.98 of the material's in `realtime`, which
-softens stretch to keep bending, and 0.96 to 1.12 in `accurate`. Each asset's `resolved` below is an estimate for it.
+`realtime` softens stretch to keep bending. Each asset's `resolved` below estimates the share of its material's
+stiffness that arrives in each profile.
 
 It needs newton 1.9, newton-usd-schemas and usd-core. Run it to see how far the assets move in two seconds.
 """

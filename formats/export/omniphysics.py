@@ -58,7 +58,7 @@ def _add_asset(
     holders = _take_over_attachments(physx, prim, piece, earlier)
     notes += _approximations(asset, bool(holders))
     if isinstance(asset, Cable):
-        _hide(physx, piece, prim, geometries)
+        _hide(physx, piece, prim, geometries, notes)
         own = tuple(plug for plug in asset.plugs if plug.vertex not in piece.plug_bodies.values())
         chain = add_chain(physx, replace(asset, plugs=own), prim, name, holders)
         for path, vertex in piece.plug_bodies.items():
@@ -116,8 +116,11 @@ def _body_of(prim: Usd.Prim, piece: Piece, geometries: list[Sdf.Path]) -> Usd.Pr
     return parent if meshes and meshes <= followers and _has_parent_alone(prim, geometries) else prim
 
 
-def _hide(physx: PhysxStage, piece: Piece, curve: Usd.Prim, geometries: list[Sdf.Path]) -> None:
+def _hide(physx: PhysxStage, piece: Piece, curve: Usd.Prim, geometries: list[Sdf.Path], notes: list[str]) -> None:
     """A cable's own shapes would stay behind when its chain moves."""
+    if physx.home.GetPath().HasPrefix(curve.GetPath()):
+        notes.append("its curve stays visible where it starts, since the chain lies below it; put it under an Xform")
+        return
     siblings = curve.GetParent().GetChildren() if _has_parent_alone(curve, geometries) else []
     plugs = [prim for prim in siblings if prim.GetName().startswith("Plug_") and not piece.plug_bodies]
     for prim in (curve, *plugs, *(physx.prim(rider.prim_path) for rider in piece.riders)):

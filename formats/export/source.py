@@ -61,7 +61,7 @@ def prepare(path: Path, out: Path, material: Material | None) -> tuple[Source, E
     if len(errors) == len(given.pieces):
         raise InputError(errors[0])
     changed = [
-        Draped(piece, piece.asset.points)
+        Draped(piece, piece.asset.points, reshaped=piece.geometry_path is None)
         for piece in given.pieces
         if piece.asset is not None and (material is not None or piece.geometry_path is None)
     ]

@@ -143,6 +143,9 @@ def test_every_format_gives_the_same_cloth(convert, only, drape, complaints, nam
         ("a.obj", obj(Y_UP * 1000), {"up": "y"}, ["millimetres are assumed"]),
         ("a.obj", obj(POINTS / 0.0254), {"units": "in", "up": "z"}, []),
         ("a.obj", obj(Y_UP / 0.0254, "# File units = inches\n"), {}, ["Y is assumed"]),
+        ("a.obj", obj(Y_UP * 100, "# 1 unit = 1.0 cm\n"), {"up": "y"}, []),
+        ("a.obj", obj(head="# Community towel, mm pile\n"), {"up": "y"}, ["metres are assumed"]),
+        ("a.obj", obj(Y_UP * 100, "# 1 unit = 10 mm\n"), {"up": "y"}, ["centimetres are assumed"]),
         ("a.stl", stl(POINTS * 1000), {}, ["millimetres are assumed", "Z is assumed"]),
         ("a.stl", stl(POINTS * 100, b"UNITS=cm"), {"up": "z"}, []),
         ("a.glb", gltf(), {}, []),
@@ -154,6 +157,28 @@ def test_units_and_up_axis(convert, only, name, data, options, assumed):
     cloth = only(usd, material=presets.material("silk"))
     np.testing.assert_allclose(cloth.points[cloth.triangles], POINTS[TRIANGLES], atol=1e-7)
     assert all(text in note for text, note in zip(assumed, notes, strict=True))
+
+
+def test_a_gltf_keeps_the_pins_that_only_one_surface_has(convert):
+    def edit(tree):
+        tree["accessors"].append(dict(tree["accessors"][0]))
+        tree["accessors"].append(
+            {"bufferView": 0, "byteOffset": 12, "componentType": 5126, "count": 6, "type": "SCALAR"}
+        )
+        tree["meshes"][0]["primitives"][1]["attributes"] = {"POSITION": 4, "_PIN": 5}
+
+    stage = Usd.Stage.Open(str(convert("a.glb", gltf(edit))[0]))
+    (mesh,) = (prim for prim in stage.Traverse() if prim.IsA(UsdGeom.Mesh))
+    np.testing.assert_allclose(mesh.GetAttribute("primvars:pin").Get(), [*[0] * 6, *UV[:, 0]], atol=1e-7)
+
+
+def test_a_gltf_tints_its_texture(convert):
+    def edit(tree):
+        tree["materials"][0]["pbrMetallicRoughness"]["baseColorFactor"] = [1, 0.5, 0, 1]
+
+    stage = Usd.Stage.Open(str(convert("a.glb", gltf(edit))[0]))
+    (image,) = (prim for prim in stage.Traverse() if prim.GetName() == "diffuseColorTexture")
+    assert tuple(image.GetAttribute("inputs:scale").Get()) == (1, 0.5, 0, 1)
 
 
 SQUARE = "v {0} 0 0\nv {0},5 0 0\nv {0}.5 0 1\nv {0} 0 1 # a corner\nf -4 -3 \\\n -2 -1\n"

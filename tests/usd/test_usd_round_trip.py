@@ -5,7 +5,8 @@ import math
 
 import numpy as np
 import pytest
-from drapelab.formats.usd_author import define_asset, write_assets
+from drapelab.formats.usd_author import write_assets
+from drapelab.formats.usd_define import define_asset
 from drapelab.formats.usd_read import read_usd
 from drapelab.formats.usd_scene import read_scene
 from drapelab.formats.usd_write import Draped, write_draped
