@@ -55,6 +55,10 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         raise InputError(f'{jobs[0]}: it names no input; add inputs = ["..."] to it, or give some beside it')
     if args.select:
         values.pop("select", None)  # a repeated flag would add to it
+    if args.scenario != _options("test")["scenario"].default:
+        for option, scenario in (("onto", "onto"), ("folds", "fold"), ("squash", "squash")):
+            if args.scenario != scenario:
+                values.pop(option, None)  # it belongs to a scenario that the flag has replaced
     args = parser(values).parse_args(argv)
     args.inputs = inputs
     return args

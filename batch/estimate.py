@@ -31,7 +31,7 @@ def estimate(
     """The sample is written with one test of each file, and then with all: what it grows by is what a test takes."""
     files, some_cases = evenly(sources, _FILES), evenly(cases, _CASES)
     scale, most = len(sources) * len(cases) / (len(files) * len(some_cases)), _TESTS // (len(files) * len(some_cases))
-    seconds: dict[Path, list[float]] = {}
+    seconds: dict[Path, dict[str, float]] = {}
     sizes, counts = [], []
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name, Claim(Path(name, "sample")) as claim:
         folder = claim.store.out
@@ -42,13 +42,13 @@ def estimate(
             if any(not job.is_over or job.exit_status == status.INTERRUPTED for job in jobs):
                 return status.BAD_INPUT if record["error"] else status.INTERRUPTED
             for job in jobs:
-                seconds.setdefault(job.folder, []).extend(job.seconds)
+                seconds.setdefault(job.folder, {}).update(job.seconds)
             sizes.append(_size(folder))
             counts.append(sum(len(seconds[job.folder]) for job in jobs))
         reports.write_all(blank := Path(name, "blank"), record | {"pieces": []})
         page = (blank / inputs.PAGE).stat().st_size
     worst = max(job.exit_status for job in jobs)
-    timed = [(job, seconds[job.folder]) for job in jobs if seconds[job.folder]]
+    timed = [(job, list(seconds[job.folder].values())) for job in jobs if seconds[job.folder]]
     if not timed:
         console.error("nothing in the sample could be tested, so there is no estimate")
         return worst or status.BAD_INPUT

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from ..model.errors import InputError
+from ..model.materials import Material
 from ..workers.pools import InlinePool
 from . import console, reading, report, status, writing
 from .cases import Case, Request
@@ -35,6 +36,8 @@ class Shared:
     store: Store
     resume: bool
     versions: tuple[str, ...]
+    own_materials: tuple[Material, ...]
+    """The user's presets, any of which a file may name."""
     on_change: Callable[[], None]
     """Called when a piece or a job has ended."""
     said: set[str] = field(default_factory=set)
@@ -60,8 +63,8 @@ class Job:
     left_out: int = field(default=0, init=False)
     planned: int = field(default=0, init=False)
     """How many simulations the file has, of which an estimate runs only some."""
-    seconds: list[float] = field(default_factory=list, init=False)
-    """For an estimate: how long each simulation kept its worker."""
+    seconds: dict[str, float] = field(default_factory=dict, init=False)
+    """For an estimate: how long each simulation kept its worker, by its slot."""
     render_seconds: float = field(default=0.0, init=False)
     _reading: Reading | None = field(default=None, init=False)
     _ended: dict[int, Ended] = field(default_factory=dict, init=False)
@@ -175,12 +178,13 @@ class Job:
         self._advance()
 
     def _on_result(self, indices: tuple[int, ...], slot: str, key: str, errand: Errand) -> None:
+        if self.run.request.sample and not isinstance(errand.error, InputError):
+            self.seconds[slot] = time.monotonic() - errand.began  # one that timed out or crashed took its time too
         if errand.error:
             for index in indices:
                 self._fail_piece(index, errand.error)
         else:
             assert errand.task
-            self.seconds += [time.monotonic() - errand.began] * bool(self.run.request.sample)
             self._keep(indices, slot, key, errand.task, errand.result)
             try:
                 self.run.store.save(slot, key, errand.result)
@@ -307,4 +311,4 @@ class Job:
         return digest(run.versions, self.survey.fingerprint, run.runner.settings, case.scenario, case.step, *more)
 
     def _receipt_key(self) -> str:
-        return self._key(self._origin(), self.case, self.run.request)
+        return self._key(self._origin(), self.case, self.run.request, *self.run.own_materials)

@@ -55,7 +55,7 @@ def _paths(folder: Path, text: Any) -> list[Path]:
     if not isinstance(text, str) or not text or "\0" in text:
         raise InputError(f"{text!r} is not a path; write it in quotes")
     text = os.path.expanduser(text.replace("\\", "/"))
-    matches = [] if os.path.exists(folder / text) else sorted(glob.glob(text, root_dir=folder))
+    matches = [] if os.path.exists(folder / text) else sorted(glob.glob(text, root_dir=folder, recursive=True))
     return [folder / match for match in matches or [text]]
 
 

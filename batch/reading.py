@@ -46,6 +46,8 @@ class Survey:
     exposed: tuple[str, ...]
     """The real paths of those of these files that a result could replace."""
     notes: tuple[str, ...]
+    selected: bool
+    """False if `--select` passes over all of its pieces."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +80,16 @@ def survey(_: Report, path: Path, request: Request, out: Path, scratch: Path, fl
     out = Path(os.path.realpath(out))
     real = [Path(os.path.realpath(file)) for file in (path, *files)]
     exposed = tuple(str(file) for file in real if file.name in RESULTS or out in file.parents)
-    return Survey(usd, digest(contents, sorted(map(os.path.basename, missing))), exposed, notes)
+    fingerprint = digest(contents, sorted(map(os.path.basename, missing)))
+    return Survey(usd, fingerprint, exposed, notes, not request.select or _has_selected(usd, request))
+
+
+def _has_selected(usd: Path, request: Request) -> bool:
+    try:
+        listed = read_usd(usd, material=request.material, choose=lambda _: []).pieces
+    except InputError:
+        return True  # the run reports it, in place of the earlier results
+    return any(_is_selected(piece, request) for piece in listed)
 
 
 def read(

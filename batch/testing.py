@@ -128,6 +128,7 @@ class Run:
             store=claim.store,
             resume=resume,
             versions=runner.settings.versions(),
+            own_materials=tuple(each.material for each in presets.material_presets().values() if each.path),
             on_change=self._on_change,
             said=set() if said is None else said,
         )
@@ -211,6 +212,8 @@ class Run:
         for folder in {self._out, *(source.folder for source in self._jobs_of)} - folders:
             writing.put_away(store, folder, used)
         for job in self.jobs:
+            if job.survey and not job.survey.selected and job.folder != self._out:
+                continue
             writing.put_away(store, job.folder, used, draped=not (self._shared.resume and job.restore()))
 
     def _on_change(self) -> None:

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from .. import presets
+from ..model.material_fields import OVERRIDDEN_BY
 from ..model.materials import Material, quantities
 from ..model.scene import Asset
-from .cases import OVERRIDDEN_BY, Step
+from .cases import Step
 
 Spread = tuple[str, tuple[float | str, ...], bool]
 """From a job file: a field and its two limits, and whether they multiply the piece's own; or `material` and names."""

@@ -191,6 +191,9 @@ def warnings(rig: Rig, measures: Measures, asset: int = 0) -> list[str]:
         )
     if rig.overhang is not None and (angle := measures.get("chord_angle_deg")) is not None:
         found += _cantilever_warnings(piece, rig.overhang, angle)
+    lowest = measures.get("lowest_point_m")
+    if rig.pedestal_radius and isinstance(piece, Cloth) and lowest is not None and lowest < piece.material.thickness:
+        found.append("it reaches the floor, which distorts its drape coefficient; compare fabrics on a smaller piece")
     swings = rig.scenario == "hang" and rig.scene.settle and not isinstance(piece, Cloth)
     if swings and (speed := measures.get("max_speed_m_s") or 0) >= REST_SPEED:
         found.append(f"it still swings at {speed:.2f} m/s, so its figures are not final; more frames may settle it")

@@ -108,6 +108,12 @@ def test_a_coarse_mesh_is_warned_of_with_a_count_that_would_do():
     assert "too coarse" in warning and not warnings(needed) and warnings(needed // 2)
 
 
+def test_a_drape_that_reaches_the_floor_is_warned_of():
+    rig, _ = disc_rig(300)
+    (warning,) = measures.warnings(rig, {"lowest_point_m": 1e-4})
+    assert "reaches the floor" in warning and not measures.warnings(rig, {"lowest_point_m": 0.01})
+
+
 def test_stretch_and_area_are_against_the_rest_shape():
     sheet = meshing.strip(1, 1, 4).cloth("sheet", COTTON)
     moved = replace(sheet, points=sheet.points * 5)

@@ -66,7 +66,7 @@ def cantilever(cloth: Cloth, conditions: Conditions) -> Rig:
     """Level along +X, clamped by its own pins if they clamp one end, else by the first two rows of vertices."""
     points = base.flat(cloth, "cantilever")
     in_row = IN_ROW * cloth.edge_length
-    notes: tuple[str, ...] = ()
+    notes = base.stilled(cloth)
     if (clamped := _turned_to_own_clamp(cloth, points, in_row)) is not None:
         points, held = clamped
     else:

@@ -52,7 +52,7 @@ def hang(volume: Volume, conditions: Conditions) -> Rig:
 def cantilever(volume: Volume, conditions: Conditions) -> Rig:
     """Level along +X, clamped by its own pins if they hold one end, else by the faces of one end."""
     points = layout.lengthwise(volume)
-    notes: tuple[str, ...] = ()
+    notes = base.stilled(volume)
     if (clamped := _turned_to_own_clamp(volume, points)) is not None:
         points, held = clamped
     else:

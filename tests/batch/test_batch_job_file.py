@@ -52,6 +52,20 @@ def test_flags_win_over_the_file(command):
     assert args["select"] == ["b*"] and args["self_collision"] is False
 
 
+def test_another_scenario_drops_the_options_of_the_files_own(command):
+    text = 'inputs = "a.usda"\nscenario = "squash"\nsquash = 0.11'
+    assert parsed(text, "--scenario", "squash")["squash"] == 0.11
+    assert parsed(text, "--scenario", "drop")["squash"] == arguments.parse(["test", "a.usda"]).squash
+
+
+def test_a_pattern_with_two_stars_reaches_any_depth(command):
+    files = [Path("g/top.usda"), Path("g/x/one.usda"), Path("g/x/y/two.usda")]
+    files[-1].parent.mkdir(parents=True)
+    for file in files:
+        file.touch()
+    assert parsed('inputs = "g/**/*.usda"')["inputs"] == files
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -62,6 +62,13 @@ def test_a_piece_past_its_timeout_is_reported_and_its_process_ended(command, gat
 
 
 @pytest.mark.slow
+def test_an_estimate_counts_a_piece_past_its_timeout(command, gate, napkins):
+    gate.hold("napkin_000")
+    run = command("test", napkins, *QUICK, "--pieces", 1, "--timeout", 1, "--estimate")
+    assert "Estimate for 1 simulation," in run.out and "0 of 1 passed" in run.out
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_a_valid_report_and_what_had_ended(gate, napkins, number):
     gate.hold("napkin_002")

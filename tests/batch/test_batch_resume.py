@@ -1,5 +1,6 @@
 """What `--resume` keeps, and what becomes of earlier results when a run or its disk fails."""
 
+import dataclasses
 import errno
 import json
 import os
@@ -7,6 +8,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from drapelab import presets
 from drapelab.batch import runner
 from drapelab.batch.store import Claim
 from drapelab.formats.usd_read import read_usd
@@ -64,6 +66,29 @@ def test_changed_options_and_versions_are_redone(resume, monkeypatch):
         assert resume(*options) == BOTH
     monkeypatch.setattr(runner, "__version__", "99")
     assert resume() == BOTH
+
+
+def test_a_changed_preset_that_the_file_names_is_redone(command, simulated):
+    Path("cloth.usda").write_text("""#usda 1.0
+        def Mesh "Cloth" {
+            point3f[] points = [(0, 0, 0), (10, 0, 0), (10, 20, 0), (0, 20, 0)]
+            int[] faceVertexCounts = [4]
+            int[] faceVertexIndices = [0, 1, 2, 3]
+            string drapelab:fabric = "mine"
+        }""")
+    for weight, redone in ((0.2, 1), (0.2, 0), (0.5, 1)):
+        presets.save_material("mine", dataclasses.replace(presets.fabric("denim"), areal_density=weight))
+        (piece,) = command("test", "cloth.usda", *QUICK, "--resume").report()["pieces"]
+        assert len(simulated()) == redone and piece["mass_kg"] == pytest.approx(0.02 * weight)
+
+
+def test_an_input_that_a_selection_passes_over_keeps_its_results(command, napkins):
+    assert command("make", "hand_towel", "--out", "in/towel.usda", "--vertices", 50).status == 0
+    assert command("test", "in", *QUICK, "--export", "omniphysics").status == 0
+    before = {file: file.read_bytes() for file in Path("drapelab_out/towel").glob("*.*")}
+    assert len(before) == 3 and command("test", "in", *QUICK, "--select", "napkin*").status == 0
+    assert {file: file.read_bytes() for file in Path("drapelab_out/towel").glob("*.*")} == before
+    assert not Path("drapelab_out/napkins/draped_omniphysics.usda").exists()
 
 
 def test_missing_files_are_written_again_and_a_damaged_result_is_redone(resume, results):
