@@ -133,6 +133,10 @@ def five_clicks():
     record["test"] = results.record(napkin)
     yield from screenshot("tested")
 
+    # In still air it would come to rest, and the run end, before any key could stop it.
+    scene = bpy.context.scene
+    scene.drapelab_run.wind_speed, scene.frame_end = 3, 5000
+    record["frames_asked"] = scene.frame_end
     yield from click("drapelab.simulate")
     yield from until(
         lambda: (bake := playback.find(napkin)) and bake.label.made_by == "simulate" and bake.label.first > 3
