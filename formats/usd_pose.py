@@ -13,6 +13,7 @@ from . import usd_cable
 from .usd_bodies import group_of
 from .usd_define import define_curves, set_rest_bend
 from .usd_filaire import CURVE, chain_poses, is_filaire
+from .usd_material import write_material
 from .usd_mesh import MeshData
 from .usd_piece import Piece
 from .usd_shape import REST, far_centre, place, reshape, set_vectors
@@ -59,8 +60,11 @@ def pose_piece(stage: Usd.Stage, piece: Piece, posed: Asset, units: Units, notes
 def keep_piece(stage: Usd.Stage, piece: Piece, units: Units, notes: list[str]) -> Usd.Prim:
     """The prim of a piece that stays as it is, ready for another material."""
     prim = _editable(stage, piece.prim_path, notes)
-    if isinstance(piece.asset, Cable) and not is_filaire(prim):
-        usd_cable.set_width(prim, piece.asset, units)
+    if isinstance(piece.asset, Cable):
+        curve = editable(stage, str(piece.geometry_path))
+        usd_cable.set_width(curve, piece.asset, units)
+        if curve != prim:  # the centreline of a chain of rigid bodies
+            write_material(curve, units, piece.asset.material)
     return prim
 
 

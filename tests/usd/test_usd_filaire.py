@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from drapelab.formats.export import write_animation
+from drapelab import presets
+from drapelab.formats.export import export, write_animation
 from drapelab.formats.usd_read import read_usd
 from drapelab.formats.usd_scene import read_scene
 from drapelab.formats.usd_write import Draped, write_draped
@@ -134,6 +135,14 @@ def test_it_is_written_back_as_posed_segments_with_a_curve(filaire, drape, only,
             np.linalg.inv(pose(s, f"{CABLE}/Segments/{segment}")) @ pose(s, f"{CABLE}/{end}/Body") for s in (old, new)
         )
         assert now == pytest.approx(was, abs=1e-5)
+
+
+def test_another_material_reaches_its_curve_too(filaire, drape, tmp_path):
+    other = next(iter(presets.materials("cable").values()))
+    export(drape(filaire, lambda points: points + 1), [], tmp_path / "again", material=other)
+    stage = Usd.Stage.Open(str(tmp_path / "again" / "draped.usdc"))
+    for path in (CABLE, f"{CABLE}/Curve"):
+        assert stage.GetPrimAtPath(path).GetAttribute("drapelab:material").Get() == other.name
 
 
 def test_its_segments_and_connectors_move_in_an_animation(filaire, tmp_path):
