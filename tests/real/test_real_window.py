@@ -64,7 +64,7 @@ def test_clicking_adds_settles_exports_tests_and_simulates_a_napkin(play, tmp_pa
     assert np.ptp(piece.asset.rest_points[:, 2]) < 1e-6 and np.ptp(piece.asset.points[:, 2]) > 0.1
     assert np.ptp(piece.asset.points[:, 2]) == pytest.approx(record["drop"], abs=1e-4)
     assert record["test"]["passed"] and 0.1 < record["test"]["measures"]["drape_coefficient"] < 0.8
-    assert 2 < record["frames_kept"] < record["frames_asked"]
+    assert 2 < record["frames_kept"] < 250
 
 
 def test_every_panel_and_menu_draws_for_every_kind(play):

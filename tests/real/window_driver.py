@@ -134,9 +134,7 @@ def five_clicks():
     yield from screenshot("tested")
 
     # In still air it would come to rest, and the run end, before any key could stop it.
-    scene = bpy.context.scene
-    scene.drapelab_run.wind_speed, scene.frame_end = 3, 5000
-    record["frames_asked"] = scene.frame_end
+    bpy.context.scene.drapelab_run.wind_speed = 3
     yield from click("drapelab.simulate")
     yield from until(
         lambda: (bake := playback.find(napkin)) and bake.label.made_by == "simulate" and bake.label.first > 3
