@@ -49,13 +49,14 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         raise InputError(f"{jobs[1]}: a run takes one job file, and {jobs[0]} is given too; run them one by one")
     from . import job_file
 
-    values = job_file.read(jobs[0], _options("test"))
+    options = _options("test")
+    values = job_file.read(jobs[0], options)
     inputs = [path for path in args.inputs if path != jobs[0]] or values["inputs"]
     if not inputs:
         raise InputError(f'{jobs[0]}: it names no input; add inputs = ["..."] to it, or give some beside it')
     if args.select:
         values.pop("select", None)  # a repeated flag would add to it
-    if args.scenario != _options("test")["scenario"].default:
+    if args.scenario != options["scenario"].default:
         for option, scenario in (("onto", "onto"), ("folds", "fold"), ("squash", "squash")):
             if args.scenario != scenario:
                 values.pop(option, None)  # it belongs to a scenario that the flag has replaced

@@ -196,21 +196,21 @@ class _File:
         if index not in self._looks:
             material = self.tree["materials"][index]
             surface = material.get("pbrMetallicRoughness", {})
+            red, green, blue, *alpha = map(float, surface.get("baseColorFactor", (1, 1, 1)))
+            rough, metal = (float(surface.get(name, 1)) for name in ("roughnessFactor", "metallicFactor"))
             inputs: dict[str, Texture | tuple[float, ...]] = {
-                "diffuseColor": tuple(float(surface.get("baseColorFactor", (1, 1, 1))[k]) for k in range(3)),
-                "roughness": (float(surface.get("roughnessFactor", 1)),),
-                "metallic": (float(surface.get("metallicFactor", 1)),),
+                "diffuseColor": (red, green, blue),
+                "roughness": (rough,),
+                "metallic": (metal,),
             }
             if colour := self._texture(surface.get("baseColorTexture")):
-                factor = surface.get("baseColorFactor", (1, 1, 1, 1))
-                inputs["diffuseColor"] = colour = replace(colour, factor=tuple(map(float, (*factor, 1)[:4])))
+                inputs["diffuseColor"] = colour = replace(colour, factor=(red, green, blue, alpha[0] if alpha else 1.0))
                 if material.get("alphaMode", "OPAQUE") != "OPAQUE":
                     inputs["opacity"] = replace(colour, channel="a")
             if packed := self._texture(surface.get("metallicRoughnessTexture")):
-                rough, metal = (float(surface.get(name, 1)) for name in ("roughnessFactor", "metallicFactor"))
                 packed = replace(packed, factor=(1.0, rough, metal, 1.0))
                 inputs["roughness"] = replace(packed, channel="g")
-                if inputs["metallic"] != (0,):
+                if metal:
                     inputs["metallic"] = replace(packed, channel="b")
             if normal := self._texture(material.get("normalTexture")):
                 inputs["normal"] = normal

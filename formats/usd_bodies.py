@@ -23,6 +23,11 @@ def schema_kind(prim: Usd.Prim) -> str | None:
     return next((kind for kind, word in FAMILIES.items() if f"Physics{word}DeformableSimAPI" in applied), None)
 
 
+def skinning_remarks(prim: Usd.Prim) -> list[str]:
+    skinned = prim.HasAttribute("primvars:skel:jointIndices")
+    return ["does not follow its skeleton; bake the skinning into its points"] if skinned else []
+
+
 def deformable_body(prim: Usd.Prim) -> Usd.Prim | None:
     soft = takewhile(lambda link: "PhysicsRigidBodyAPI" not in schemas(link), lineage(prim))
     return next((link for link in soft if schemas(link) & _BODIES), None)

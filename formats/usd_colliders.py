@@ -12,7 +12,7 @@ from ..model.arrays import Floats, Ints
 from ..model.colliders import Box, Capsule, Collider, Cylinder, Plane, Shape, Sphere, TriangleMesh
 from ..model.errors import InputError
 from ..model.motion import PoseTrack, Track
-from .usd_bodies import collides, is_dynamic, read_friction
+from .usd_bodies import collides, is_dynamic, read_friction, skinning_remarks
 from .usd_mesh import MeshData
 from .usd_stage import (
     Units,
@@ -58,8 +58,7 @@ def _remarks(prim: Usd.Prim, units: Units) -> Iterator[str]:
         yield "is a dynamic rigid body, but moves only as it is animated"
     if (approximation := authored(prim, "physics:approximation", units.start)) not in (None, "none"):
         yield f"collides by its own faces, not as a {approximation}"
-    if prim.HasAttribute("primvars:skel:jointIndices"):
-        yield "does not follow its skeleton; bake the skinning into its points"
+    yield from skinning_remarks(prim)
 
 
 def _read(prim: Usd.Prim, units: Units, notes: list[str]) -> Iterator[Collider]:

@@ -14,6 +14,7 @@ from ..model.materials import CableMaterial, Fabric, Material, VolumeMaterial
 from ..model.validation import validate
 from . import usd_material
 from .usd_attachments import Link, read_links
+from .usd_bodies import skinning_remarks
 from .usd_cable import read_cable
 from .usd_cloth import read_cloth
 from .usd_filaire import is_filaire, read_filaire
@@ -167,8 +168,7 @@ def _read_piece(file: _File, found: Found, piece: Piece) -> Piece:
             )
             read = _read_asset(file, piece, prim, material, notes)
             notes += _instancer_notes(prim, units)
-            if prim.HasAttribute("primvars:skel:jointIndices"):
-                notes.append("it does not follow its skeleton; bake the skinning into its points")
+            notes += [f"it {remark}" for remark in skinning_remarks(prim)]
             assert read.asset is not None
             validate(read.asset)
             read = with_riders(read, prim, found.visuals, units, notes)
